@@ -1,0 +1,75 @@
+"""Proximal policy optimisation (Schulman et al. 2017, arXiv:1707.06347)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from paceline.agents.agent import State, Update
+from paceline.agents.minibatches import Minibatches
+from paceline.agents.on_policy import Extras, OnPolicyAgent
+from paceline.core.schedules import Linear, Schedule, current
+from paceline.core.settings import Fraction, Size, setting
+from paceline.core.types import Action, Clock, Metrics, TimeStep, Unroll
+from paceline.maths.moments import standardize, weighted_mean
+from paceline.maths.returns import generalized_advantages
+from paceline.maths.trees import index
+from paceline.networks.actor_critic import ActorCritic
+
+
+class Rows(NamedTuple):
+    steps: TimeStep
+    actions: Action
+    extras: Extras
+    advantages: Array
+    targets: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPO(OnPolicyAgent):
+    learning_rate: Schedule = Linear(1e-3, 1e-4)
+    gae_lambda: Fraction = setting(0.95, "how far advantages look past one step")
+    epochs: Size = setting(10, "passes over each rollout")
+    batch_size: Size = setting(256, "rows per gradient step")
+    clip: Schedule = setting(0.2, "how far the probability ratio may move from 1")
+    sequence: Size = setting(32, "with memory: consecutive rows that gradients flow through")
+
+    def update(self, state: State, unroll: Unroll, key: Array, clock: Clock) -> Update:
+        _, values = self.evaluate(state.weights, unroll)
+        advantages = generalized_advantages(unroll.steps, values, self.gamma, self.gae_lambda)
+        rows = Rows(
+            index(unroll.steps, slice(-1)),
+            unroll.actions,
+            unroll.extras,
+            standardize(advantages, unroll.weight),
+            advantages + values[:-1],
+        )
+
+        def learn(state: State, rows: Rows, weight: Array) -> tuple[State, Metrics]:
+            step = self.optimizer.descend(
+                lambda network: self.loss(network, rows, weight, clock),
+                state.weights,
+                state.optimizer,
+                clock,
+            )
+            return State(step.weights, step.optimizer), step.found | {"grad_norm": step.grad_norm}
+
+        passes = Minibatches(self.epochs, self.batch_size, self.sequence if self.memory else 1)
+        return Update(*passes.run(learn, state, rows, unroll.weight, key))
+
+    def loss(
+        self, network: ActorCritic, rows: Rows, weight: Array, clock: Clock
+    ) -> tuple[Array, Metrics]:
+        """The clipped objective of equation 7, within the combined loss of equation 9."""
+        _, policy, values = network(index(rows.extras.memory, 0), rows.steps)
+        # Capped, because exp can overflow on a row that the clip has already given up on.
+        log_ratio = jnp.minimum(policy.log_prob(rows.actions) - rows.extras.log_prob, 20)
+        ratio, clip = jnp.exp(log_ratio), current(self.clip, clock)
+        clipped = ratio.clip(1 - clip, 1 + clip)
+        objective = jnp.minimum(ratio * rows.advantages, clipped * rows.advantages)
+        loss, metrics = self.combine(objective, policy, values, rows.targets, weight, clock)
+        return loss, metrics | {
+            "kl": weighted_mean(ratio - 1 - log_ratio, weight),
+            "clip_fraction": weighted_mean(ratio != clipped, weight),
+        }

@@ -1,0 +1,45 @@
+"""Options that several commands take, and the reading of KEY=VALUE."""
+
+import tomllib
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from paceline.core.errors import UsageError
+
+# Counts arrive as text, so that the settings can read 100k and 1e5 and word their own errors.
+Count: TypeAlias = str | None
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+Seed = Annotated[Count, option("S", "Seed of all randomness. Default: 0.")]
+Envs = Annotated[Count, option("N", "Copies of the environment.")]
+Workers = Annotated[
+    Count, option("N", "Processes that step them; 0 for none. Default: the fastest safe number.")
+]
+EnvArgs = Annotated[
+    list[str] | None, option("KEY=VALUE", "An argument for the environment.", "--env-arg")
+]
+MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.")]
+Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON lines on standard output.")]
+
+# How Python users spell them. Read as words, "False" would be true to an environment.
+_PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
+
+
+def assignments(pairs: list[str] | None, flag: str) -> dict[str, Any]:
+    """Each value is TOML, or else a bare word."""
+    values = {}
+    for pair in pairs or []:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise UsageError(f"{flag} takes KEY=VALUE, not {pair!r}.")
+        try:
+            values[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = _PYTHON_CONSTANTS.get(text, text)
+    return values

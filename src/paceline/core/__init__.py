@@ -1,0 +1,1 @@
+"""Types, spaces, settings and errors that every layer shares. Nothing here imports JAX."""

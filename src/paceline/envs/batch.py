@@ -1,0 +1,61 @@
+"""The two kinds of opened environment that a loop can be given."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from paceline.core import spaces
+from paceline.core.errors import UsageError
+from paceline.core.stop import Stop
+from paceline.core.types import MaskSource, Spec
+from paceline.envs.board import Board
+
+
+class HostBatch(ABC):
+    """Copies that run outside JAX. A copy whose episode has ended resets on its next step."""
+
+    spec: Spec
+    count: int
+    board: Board
+    workers = 0
+    needs_own_thread = False  # whether it must be stepped on the thread that opened it
+
+    @abstractmethod
+    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
+        """Begin an episode in each copy. With `once`, copies may rest when it has ended."""
+
+    @abstractmethod
+    def step(self, stop: Stop) -> None:
+        """Carry out the actions on the board, and write the outcome there."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class JaxBatch:
+    """Copies of a pure environment, to be compiled into the loop."""
+
+    env: Any
+    spec: Spec
+    count: int
+    workers = 0
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def checked_spec(
+    observation_space: Space | None,
+    action_space: Space | None,
+    mask_source: MaskSource | None = None,
+    episode_limit: int | None = None,
+) -> Spec:
+    if observation_space is None or action_space is None:
+        raise UsageError("The environment must have an observation_space and an action_space.")
+    spaces.check_supported(observation_space, "observation")
+    spaces.check_supported(action_space, "action")
+    return Spec(observation_space, action_space, mask_source, episode_limit)

@@ -1,0 +1,43 @@
+"""The arrays through which environments outside JAX take actions and give their answers."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from paceline.core import actions, spaces
+from paceline.core.types import Spec
+
+# A copy's phase. The last two end its episode, so its next step is a reset.
+RUNNING, FIRST, TRUNCATED, TERMINATED = 0.0, 1.0, 2.0, 3.0
+
+_CACHE_LINE = 64
+
+
+class Board:
+    """One row for each copy, in one block of memory that worker processes can share."""
+
+    def __init__(self, spec: Spec, count: int, allocate: Callable[[int], Any] = bytearray) -> None:
+        action_leaves = [leaf for _, leaf in spaces.leaves(spec.action_space)]
+        observation_leaves = [leaf for _, leaf in spaces.leaves(spec.observation_space)]
+        mask_width = sum(actions.choice_counts(spec.action_space))
+        layout: list[tuple[tuple[int, ...], Any]] = [
+            *(((count, *leaf.shape), leaf.dtype) for leaf in action_leaves),
+            ((3, count), np.float32),
+            *(((count, *leaf.shape), spaces.stored_dtype(leaf)) for leaf in observation_leaves),
+            *([((count, mask_width), np.bool_)] if spec.mask_source else []),
+        ]
+        offsets = [0]
+        for shape, dtype in layout:
+            lines = -(-math.prod(shape) * np.dtype(dtype).itemsize // _CACHE_LINE)
+            offsets.append(offsets[-1] + lines * _CACHE_LINE)
+        memory = allocate(offsets[-1])
+        arrays = [np.ndarray(*entry, memory, offsets[i]) for i, entry in enumerate(layout)]
+
+        self.actions = arrays[: len(action_leaves)]
+        # Few arrays, because the compiled loop pays for each one that it is handed.
+        self.outputs = arrays[len(action_leaves) :]
+        self.rewards, self.phases, self.status = self.outputs[0]
+        self.observations = self.outputs[1 : 1 + len(observation_leaves)]
+        self.masks = self.outputs[-1] if spec.mask_source else None

@@ -1,0 +1,55 @@
+"""The socket between the trainer and one worker.
+
+A step is one byte each way, with the data on the shared board. Unlike a flag in that memory, a
+socket orders memory on every processor and tells each side at once when the other has died.
+"""
+
+import os
+import select
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+SIGNAL, MESSAGE = b".", b"m"
+
+# Waking a process that sleeps costs as much as ten CartPole steps, so short waits do not sleep.
+_SPIN_SECONDS = 0.001
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._connection = Connection(descriptor)
+        self._poller = select.poll()
+        self._poller.register(descriptor, select.POLLIN)
+
+    def signal(self) -> None:
+        os.write(self._descriptor, SIGNAL)
+
+    def send(self, message: Any) -> None:
+        payload = cloudpickle.dumps(message)
+        os.write(self._descriptor, MESSAGE)
+        self._connection.send_bytes(payload)
+
+    def ready(self, seconds: float | None) -> bool:
+        poll = self._poller.poll
+        if poll(0):
+            return True
+        deadline = time.perf_counter() + _SPIN_SECONDS
+        while time.perf_counter() < deadline:
+            os.sched_yield()
+            if poll(0):
+                return True
+        return bool(poll(None if seconds is None else 1000 * seconds))
+
+    def receive(self) -> Any:
+        """A message, or None for a signal. Raises `EOFError` if the other side has gone."""
+        kind = os.read(self._descriptor, 1)
+        if not kind:
+            raise EOFError
+        return None if kind == SIGNAL else self._connection.recv()
+
+    def close(self) -> None:
+        self._connection.close()

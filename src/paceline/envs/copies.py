@@ -1,0 +1,183 @@
+"""Gymnasium environments that are stepped one after another, in a worker or in the trainer."""
+
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.wrappers import TimeLimit
+
+from paceline.core import actions, checks, spaces
+from paceline.core.errors import UsageError
+from paceline.core.types import Action, Spec
+from paceline.envs import masks
+from paceline.envs.batch import checked_spec
+from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
+
+_OLD_API = (
+    "Paceline needs Gymnasium's interface: reset(seed=...) returns (observation, info), and step() "
+    "returns (observation, reward, terminated, truncated, info)."
+)
+
+
+class StepCost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+
+
+class Copies:
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._envs: list[gym.Env] = []
+
+    def inspect(self, seed: int) -> Any:
+        """Make the first copy and return its `Spec`; or, if it is no `gym.Env`, the thing itself."""
+        env = self._make()
+        if not isinstance(env, gym.Env):
+            return env
+        self._envs.append(env)
+        found = (getattr(env, name, None) for name in ("observation_space", "action_space"))
+        spec = checked_spec(*found, episode_limit=_episode_limit(env))
+        _, info = _reset(env, seed)
+        return masks.with_mask_source(spec, info, env.has_wrapper_attr(masks.METHOD))
+
+    def time_steps(self, spec: Spec, seed: int) -> StepCost:
+        """Time a few steps of the first copy, which is then closed so that it leaves no trace."""
+        board = Board(spec, 1)
+        self.attach(spec, board, range(1))
+        self.reset([seed], once=False)
+        walls: list[float] = []
+        cpu = 0.0
+        while len(walls) < 30 and sum(walls) < 0.02:
+            mask = None if board.masks is None else board.masks[0]
+            for slot, value in zip(board.actions, _mild_action(spec, mask), strict=True):
+                slot[0] = value
+            started, cpu_started = time.perf_counter(), time.process_time()
+            self.step()
+            walls.append(time.perf_counter() - started)
+            cpu += time.process_time() - cpu_started
+        self.close()
+        return StepCost(statistics.median(walls), cpu / len(walls))
+
+    def attach(self, spec: Spec, board: Board, rows: range) -> None:
+        """Run one copy on each of these rows of the board."""
+        while len(self._envs) < len(rows):
+            self._envs.append(self._make())
+        if len({id(env.unwrapped) for env in self._envs}) < len(self._envs):
+            raise UsageError(
+                "The function returns the same environment each time. It must make a new one."
+            )
+        mine = slice(rows.start, rows.stop)
+        self._spec = spec
+        self._actions = [array[mine] for array in board.actions]
+        self._nested = not isinstance(spec.action_space, spaces.Leaf)
+        self._masks = None if board.masks is None else board.masks[mine]
+        # A memoryview takes a Python float several times faster than an array does.
+        self._rewards, self._phases = board.rewards[mine].data, board.phases[mine].data
+        leaves = spaces.leaves(spec.observation_space)
+        self._slots = [
+            (path, leaf, leaf.shape, array[mine])
+            for (path, leaf), array in zip(leaves, board.observations, strict=True)
+        ]
+
+    def reset(self, seeds: list[int], once: bool) -> None:
+        self._once = once
+        for row, seed in enumerate(seeds):
+            self._begin(row, seed)
+
+    def step(self) -> None:
+        # Copied, since an environment may keep its action after the board has moved on.
+        chosen: Any = self._actions[0].copy()
+        if self._nested:
+            parts = zip(*(array.copy() for array in self._actions), strict=True)
+            chosen = [spaces.assemble(self._spec.action_space, part) for part in parts]
+
+        rewards, phases = self._rewards, self._phases
+        for row, env in enumerate(self._envs):
+            if phases[row] >= TRUNCATED:
+                if not self._once:
+                    self._begin(row, None)
+                continue
+            outcome = env.step(chosen[row])
+            try:
+                observation, reward, terminated, truncated, info = outcome
+                rewards[row] = reward
+            except (TypeError, ValueError):
+                observation, rewards[row], terminated, truncated, info = _unusual(outcome)
+            phases[row] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+            self._record(row, observation, info)
+
+    def close(self) -> None:
+        with ExitStack() as closing:  # one that fails to close does not keep the others open
+            while self._envs:
+                closing.callback(self._envs.pop().close)
+
+    def _begin(self, row: int, seed: int | None) -> None:
+        observation, info = _reset(self._envs[row], seed)
+        self._rewards[row], self._phases[row] = 0.0, FIRST
+        self._record(row, observation, info)
+
+    def _record(self, row: int, observation: Any, info: dict[str, Any]) -> None:
+        for path, leaf, shape, slots in self._slots:
+            # An array that is just as its space says needs no closer look.
+            if getattr(observation, "dtype", None) is leaf.dtype and observation.shape == shape:
+                slots[row] = observation
+            else:
+                slots[row] = checks.observation_leaf(observation, path, leaf)
+        if self._masks is not None:
+            self._masks[row] = self._mask(row, observation, info)
+        elif info and masks.KEY in info:
+            masks.refuse_late_mask(self._spec)
+
+    def _mask(self, row: int, observation: Any, info: dict[str, Any]) -> np.ndarray:
+        if self._phases[row] == TERMINATED:
+            mask = None  # nothing follows, and some environments can no longer say
+        elif self._spec.mask_source == "method":
+            mask = self._envs[row].get_wrapper_attr(masks.METHOD)()
+        else:
+            mask = (info if self._spec.mask_source == "info" else observation).get(masks.KEY)
+            if mask is None and self._phases[row] != TRUNCATED:
+                raise masks.missing_mask()
+        return actions.flatten_mask(self._spec.action_space, mask)
+
+
+def _mild_action(spec: Spec, mask: np.ndarray | None) -> list[np.ndarray]:
+    """The first allowed choice in each group, and the middle of each range."""
+    space = spec.action_space
+    groups = actions.mask_groups(space, actions.flatten_mask(space, mask), np)
+    chosen = np.array([group.argmax() for group in groups], int)
+    return actions.to_env(space, Action(chosen, np.zeros(actions.dimensions(space))), np)
+
+
+def _reset(env: gym.Env, seed: int | None) -> tuple[Any, dict[str, Any]]:
+    try:
+        outcome = env.reset(seed=seed)
+    except TypeError as error:
+        if "reset() got an unexpected keyword argument" in str(error):
+            raise UsageError(f"{error}. It must take both seed and options. {_OLD_API}") from None
+        raise
+    if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+        raise UsageError(f"reset() did not return an observation and an info dict. {_OLD_API}")
+    return outcome
+
+
+def _unusual(outcome: Any) -> tuple[Any, ...]:
+    """A step's outcome whose reward is an array of one number. Anything else is refused."""
+    if not isinstance(outcome, tuple | list) or len(outcome) != 5:
+        raise UsageError(f"step() did not return five values. {_OLD_API}") from None
+    reward = np.asarray(outcome[1])
+    if reward.size != 1 or reward.dtype.kind not in "biuf":
+        raise UsageError(f"The reward must be one number, not {outcome[1]!r}.") from None
+    return outcome[0], float(reward.item()), *outcome[2:]
+
+
+def _episode_limit(env: gym.Env) -> int | None:
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    return min(limits, default=None)

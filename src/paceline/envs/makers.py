@@ -1,0 +1,76 @@
+"""A recipe for one copy of an environment, which can be sent to a worker process."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import AtariPreprocessing, TimeLimit
+
+from paceline.core.errors import UsageError, missing_extra
+from paceline.core.user_code import load_from_file
+
+_EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
+# Simulators that neither crash their process nor mind which thread steps them.
+_SAFE = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", *_EXTRAS)
+
+
+@dataclass(frozen=True)
+class Maker:
+    target: EnvSpec | str | Callable[..., Any]  # a string is `file.py:Name`
+    env_args: dict[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+    module: str | None = None  # to import first, as in `module:Id-v0`
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether copies may run in the training process, on any of its threads."""
+        if not isinstance(self.target, EnvSpec) or self.target.additional_wrappers:
+            return False
+        renders = (self.target.kwargs | self.env_args).get("render_mode") is not None
+        return str(self.target.entry_point).startswith(_SAFE) and not renders
+
+    def __call__(self) -> Any:
+        if self.module:
+            importlib.import_module(self.module)
+        try:
+            if isinstance(self.target, EnvSpec):
+                return self._make_registered(self.target)
+            create = load_from_file(self.target) if isinstance(self.target, str) else self.target
+            env = create(**self.env_args)
+        except TypeError as error:
+            for name in self.env_args:
+                if f"unexpected keyword argument {name!r}" in str(error):
+                    raise UsageError(f"The environment takes no argument {name!r}.") from None
+            if error.__traceback__ and not error.__traceback__.tb_next:  # the call itself failed
+                raise UsageError(f"{error}. Check the arguments given by --env-arg.") from None
+            raise
+        return self._limited(env)
+
+    def _make_registered(self, spec: EnvSpec) -> gym.Env:
+        entry_point = str(spec.entry_point)
+        is_atari = entry_point.startswith("ale_py")
+        try:
+            if is_atari and (spec.kwargs | self.env_args).get("obs_type") != "ram":
+                return self._make_atari(spec)
+            defaults = {"max_episode_steps": self.max_episode_steps, "disable_env_checker": True}
+            return gym.make(spec, **defaults | self.env_args)
+        except gym.error.DependencyNotInstalled:
+            for prefix, extra in _EXTRAS.items():
+                if entry_point.startswith(prefix):
+                    raise missing_extra(spec.id, extra) from None
+            raise
+
+    def _make_atari(self, spec: EnvSpec) -> gym.Env:
+        """Machado et al. 2018: four frames to a step, pooled, grey and 84 x 84; a life is no end."""
+        env_args = dict(self.env_args)
+        frame_skip = env_args.pop("frameskip", 4)
+        env = gym.make(spec, frameskip=1, disable_env_checker=True, **env_args)
+        return self._limited(AtariPreprocessing(env, frame_skip=frame_skip))
+
+    def _limited(self, env: Any) -> Any:
+        if self.max_episode_steps is None or not isinstance(env, gym.Env):
+            return env
+        return TimeLimit(env, self.max_episode_steps)

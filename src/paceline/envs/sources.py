@@ -1,0 +1,166 @@
+"""Everything that a user may give as an environment, and how each is opened."""
+
+import functools
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+
+from paceline.core.errors import UsageError, missing_extra, suggest
+from paceline.core.types import Spec
+from paceline.core.user_code import code_name, names_a_file
+from paceline.envs import gym_ids, masks
+from paceline.envs.batch import HostBatch, JaxBatch, checked_spec
+from paceline.envs.makers import Maker
+from paceline.envs.pool import Pool
+from paceline.envs.vector import Vector
+
+BUILT_IN = {
+    "jax/CartPole-v1": "CartPole",
+    "jax/Pendulum-v1": "Pendulum",
+    "jax/Acrobot-v1": "Acrobot",
+    "jax/MountainCar-v0": "MountainCar",
+    "jax/MountainCarContinuous-v0": "MountainCarContinuous",
+}
+
+
+class Request(NamedTuple):
+    count: int  # an object that exists already has as many copies as it has
+    workers: int | None
+    seed: int
+    env_args: dict[str, Any]
+    max_episode_steps: int | None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    open: Callable[[Request], HostBatch | JaxBatch]
+    is_id: bool = False  # whether the name alone opens it again, without importing a user's code
+    plentiful: bool = False  # whether any number of copies is known to do no harm
+    takes_limit: bool = False  # whether `max_episode_steps` replaces a limit of its own
+
+
+def is_code(name: str) -> bool:
+    return names_a_file(name) or ":" in name
+
+
+def resolve(env: Any) -> Source:
+    if isinstance(env, str | Path):
+        return _resolve_name(str(env))
+    if isinstance(env, gym.Env | VectorEnv) or _is_jax_env(env):
+        registered = getattr(getattr(env, "spec", None), "id", None)
+        name = registered or code_name(getattr(env, "unwrapped", env))
+        return Source(name, functools.partial(_open_object, env), takes_limit=_is_jax_env(env))
+    if callable(env):
+        return Source(code_name(env), functools.partial(_open_made, env, None))
+    raise _not_an_environment(env)
+
+
+def _resolve_name(name: str) -> Source:
+    if names_a_file(name):
+        return Source(name, functools.partial(_open_made, name, None))
+    family, _, task = name.partition("/")
+    if family == "jax":
+        if name not in BUILT_IN:
+            raise UsageError(
+                f"There is no built-in environment {name!r}.{suggest(name, BUILT_IN)} "
+                f"There are {', '.join(BUILT_IN)}."
+            )
+        return Source(name, functools.partial(_open_built_in, BUILT_IN[name]), True, True, True)
+    if family in ("gymnax", "envpool"):
+        if not importlib.util.find_spec(family):
+            raise missing_extra(name, family)
+        opener = _open_gymnax if family == "gymnax" else _open_envpool
+        return Source(name, functools.partial(opener, task), True, True, True)
+
+    module, _, env_id = name.rpartition(":")
+    spec = gym_ids.find(env_id, module or None, list(BUILT_IN))
+    opener = functools.partial(_open_made, spec, module or None)
+    return Source(name if module else spec.id, opener, not module, Maker(spec).is_safe, True)
+
+
+def _open_built_in(class_name: str, request: Request) -> JaxBatch:
+    from paceline.envs import classic_control
+
+    return _open_jax(Maker(getattr(classic_control, class_name), request.env_args)(), request)
+
+
+def _open_gymnax(task: str, request: Request) -> JaxBatch:
+    from paceline.envs.gymnax_adapter import GymnaxEnv
+
+    return _open_jax(GymnaxEnv(task, request.env_args, request.max_episode_steps), request)
+
+
+def _open_envpool(task: str, request: Request) -> HostBatch:
+    from paceline.envs.envpool_adapter import EnvPool
+
+    return EnvPool(task, request.count, request.seed, request.env_args, request.max_episode_steps)
+
+
+def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
+    """What a function makes is only known once it has been called."""
+    maker = Maker(target, request.env_args, request.max_episode_steps, module)
+    pool = Pool(maker, request.count, request.workers)
+    try:
+        found = pool.inspect(request.seed)
+        if isinstance(found, Spec):
+            pool.start(found, request.seed)
+            return pool
+    except BaseException:
+        pool.close()
+        raise
+    pool.close()
+    return _open_batched(maker() if found is None else found, request, owned=True)
+
+
+def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
+    if request.env_args:
+        raise UsageError("This environment exists already, so it cannot take env_args.")
+    if not isinstance(env, gym.Env):
+        return _open_batched(env, request, owned=False)
+    if request.workers:
+        raise UsageError("Workers need a function that makes the environment, not the environment.")
+    return _open_made(lambda: _Borrowed(env), None, request._replace(count=1, workers=0))
+
+
+def _open_batched(env: Any, request: Request, owned: bool) -> HostBatch | JaxBatch:
+    if _is_jax_env(env):
+        return _open_jax(env, request)
+    if not isinstance(env, VectorEnv):
+        raise _not_an_environment(env)
+    if request.max_episode_steps is not None:
+        raise UsageError(
+            "A VectorEnv resets its copies itself, so max_episode_steps cannot apply. "
+            "Wrap each copy in gymnasium.wrappers.TimeLimit."
+        )
+    return Vector(env, request.seed, owned)
+
+
+def _open_jax(env: Any, request: Request) -> JaxBatch:
+    limit = request.max_episode_steps or getattr(env, "max_episode_steps", None)
+    spec = checked_spec(env.observation_space, env.action_space, episode_limit=limit)
+    spec = masks.with_mask_source(spec, {}, hasattr(env, masks.METHOD))
+    return JaxBatch(env, spec, request.count)
+
+
+def _is_jax_env(env: Any) -> bool:
+    parts = ("observation_space", "action_space", "reset", "step")
+    return not isinstance(env, type | gym.Env | VectorEnv) and all(hasattr(env, p) for p in parts)
+
+
+def _not_an_environment(value: Any) -> UsageError:
+    return UsageError(
+        f"Expected an environment, but got {type(value).__name__}. An environment is a "
+        "gymnasium.Env, a gymnasium.vector.VectorEnv, or a JAX environment: an object with "
+        "observation_space, action_space, reset(key) and step(state, action, key)."
+    )
+
+
+class _Borrowed(gym.Wrapper):
+    def close(self) -> None:
+        """The user who made it closes it."""

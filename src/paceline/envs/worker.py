@@ -1,0 +1,93 @@
+"""What runs in a worker process. It is started afresh, not forked, and never imports JAX."""
+
+import ctypes
+import mmap
+import os
+import random
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import closing, suppress
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from paceline.core.errors import EnvError, UsageError
+from paceline.core.types import Spec
+from paceline.envs.board import Board
+from paceline.envs.channel import Channel
+from paceline.envs.copies import Copies
+
+is_worker = False
+
+_PR_SET_PDEATHSIG = 1
+
+
+class WorkerCopies(Copies):
+    def __init__(self, board_descriptor: int) -> None:
+        super().__init__(lambda: None)
+        self._board_descriptor = board_descriptor
+
+    def load(self, recipe: bytes) -> None:
+        self._make = cloudpickle.loads(recipe)
+
+    def inspect(self, seed: int) -> Spec | None:
+        found = super().inspect(seed)
+        if isinstance(found, Spec):
+            return found
+        getattr(found, "close", lambda: None)()
+        return None
+
+    def share(self, spec: Spec, count: int, rows: range) -> None:
+        board = Board(spec, count, lambda size: mmap.mmap(self._board_descriptor, size))
+        self.attach(spec, board, rows)
+
+    def reset(self, seeds: list[int], once: bool) -> None:
+        # For environments that draw from the global generators instead of their own np_random.
+        # Another hash, or `random.random()` would repeat a generator that is seeded with seeds[0].
+        shared = int(np.random.SeedSequence(seeds).generate_state(1)[0])
+        random.seed(shared)
+        np.random.seed(shared)
+        super().reset(seeds, once)
+
+
+def main(channel_descriptor: int, board_descriptor: int, trainer: int) -> None:
+    global is_worker
+    is_worker = True
+    _follow(trainer)
+    for descriptor in (channel_descriptor, board_descriptor):
+        os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
+    channel = Channel(channel_descriptor)
+    with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
+        while channel.ready(None):
+            reply = _serve(copies, channel.receive())
+            if reply is None:
+                channel.signal()
+            else:
+                channel.send(reply)
+
+
+def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) -> Any:
+    try:
+        return copies.step() if request is None else getattr(copies, request[0])(*request[1])
+    except UsageError as error:
+        return error
+    except (Exception, SystemExit):
+        return EnvError(f"The environment raised an error:\n\n{traceback.format_exc().rstrip()}")
+
+
+def _follow(trainer: int) -> None:
+    """End when the trainer does, even in the middle of a step that never returns."""
+
+    def watch() -> None:
+        while os.getppid() == trainer:
+            time.sleep(0.25)
+        time.sleep(1)  # a worker that is not stuck closes its environments meanwhile
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":  # needs no GIL, which a stuck C extension may be holding
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,0 +1,86 @@
+"""The trainer's side of one worker process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any
+
+from paceline.core.errors import EnvError, PacelineError
+from paceline.core.stop import Abandoned, Stop
+from paceline.envs.channel import Channel
+
+# Unlike multiprocessing's spawn, this does not run the user's script again.
+_START = (
+    "import sys; numbers, sys.path[:] = sys.argv[1:4], sys.argv[4:]; del sys.argv[1:]; "
+    "from paceline.envs.worker import main; main(*map(int, numbers))"
+)
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_SECONDS_TO_CLOSE = 3
+
+
+class Worker:
+    def __init__(self, board_descriptor: int) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            descriptors = (theirs.fileno(), board_descriptor)
+            arguments = map(str, (*descriptors, os.getpid(), *sys.path))
+            self.process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _START, *arguments],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # what an environment prints must not get among the JSON lines
+                env=_ONE_THREAD | dict(os.environ),
+                start_new_session=True,  # Ctrl-C is for the trainer to handle
+            )
+        self._channel = Channel(ours.detach())
+        self._unanswered = 0
+
+    def request(self, method: str | None = None, *arguments: Any) -> None:
+        """Start a method of the worker's copies; without one, a step."""
+        self._unanswered += 1
+        try:
+            if method is None:
+                self._channel.signal()
+            else:
+                self._channel.send((method, arguments))
+        except ConnectionError:
+            raise self._death() from None
+
+    def result(self, stop: Stop | None = None) -> Any:
+        """Wait until every request is answered, and return the last answer."""
+        answer = None
+        while self._unanswered:
+            while not self._channel.ready(0.1):
+                if stop is not None and stop.overdue:
+                    raise Abandoned
+                if self.process.poll() is not None:  # its children may keep the socket open
+                    raise self._death()
+            try:
+                answer = self._channel.receive()
+            except (EOFError, ConnectionError):
+                raise self._death() from None
+            self._unanswered -= 1
+            if isinstance(answer, PacelineError):
+                raise answer
+        return answer
+
+    def dismiss(self) -> None:
+        """Let it close its environments and exit."""
+        self._channel.close()
+
+    def reap(self) -> None:
+        """End it, and whatever it started. One that is stuck in a step is not waited for."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(0.1 if self._unanswered else _SECONDS_TO_CLOSE)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def _death(self) -> EnvError:
+        self.reap()
+        code = self.process.returncode
+        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
+        return EnvError(f"The environment's process ended with {how}.")

@@ -1,0 +1,1 @@
+"""Ways for a deterministic policy to try something else."""

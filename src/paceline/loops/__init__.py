@@ -1,0 +1,1 @@
+"""The compiled loops that join a learner to its environments."""

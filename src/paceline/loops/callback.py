@@ -1,0 +1,43 @@
+"""Calling Python from inside a compiled loop. The one place that uses this experimental API."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import numpy as np
+from jax import Array
+from jax.experimental import io_callback
+from jax.experimental.buffer_callback import buffer_callback
+
+
+def exchange(
+    function: Callable[[], None],
+    values: Sequence[Array],
+    inputs: Sequence[np.ndarray],
+    outputs: Sequence[np.ndarray],
+) -> list[Array]:
+    """Traced: copy `values` into `inputs`, call `function`, and return copies of `outputs`.
+
+    `function` may be called on any thread. It must not raise, or the program's state is lost.
+    """
+    shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in outputs]
+    asarray = np.asarray
+
+    def in_place(context: object, results: Sequence[object], *given: object) -> None:
+        for slot, value in zip(inputs, given, strict=True):
+            slot[...] = asarray(value)
+        function()
+        for result, array in zip(results, outputs, strict=True):
+            asarray(result)[...] = array
+
+    def by_copy(*given: object) -> list[np.ndarray]:
+        results = [np.empty_like(array) for array in outputs]
+        in_place(None, results, *given)
+        return results
+
+    if _buffers_are_host_memory():  # ten times cheaper than io_callback
+        return buffer_callback(in_place, shapes, has_side_effect=True)(*values)
+    return io_callback(by_copy, shapes, *values)
+
+
+def _buffers_are_host_memory() -> bool:
+    return jax.default_backend() == "cpu"

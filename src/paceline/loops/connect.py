@@ -1,0 +1,11 @@
+"""From an opened environment to the lanes that a loop steps."""
+
+from paceline.core.stop import Stop
+from paceline.envs.batch import HostBatch, JaxBatch
+from paceline.loops.host_lanes import HostLanes
+from paceline.loops.jax_lanes import JaxLanes
+from paceline.loops.lanes import Lanes
+
+
+def connect(batch: HostBatch | JaxBatch, stop: Stop) -> Lanes:
+    return JaxLanes(batch, stop) if isinstance(batch, JaxBatch) else HostLanes(batch, stop)

@@ -1,0 +1,112 @@
+"""What happens once a rollout is in the ring: an update on it, or some updates on replay."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from paceline.agents.agent import Replay, Rollouts
+from paceline.core.errors import UsageError
+from paceline.core.types import Clock, Metrics, PyTree
+from paceline.learner.learner import Learner, LearnerState
+from paceline.replay.ring import Ring, RingState, Row
+from paceline.replay.samplers import PrioritizedSampler, UniformSampler
+
+_MOST_METRICS = 32
+
+
+class Totals(NamedTuple):
+    """Sums over updates. The metrics have a fixed room, as their names are only known later."""
+
+    updates: Array
+    metrics: Array
+
+    @classmethod
+    def empty(cls) -> "Totals":
+        return cls(jnp.int32(0), jnp.zeros(_MOST_METRICS))
+
+
+class Fed(NamedTuple):
+    learner: LearnerState
+    feed: PyTree
+    totals: Totals
+
+
+class Feed:
+    """Learns from each rollout as it stands."""
+
+    def __init__(
+        self, learner: Learner, needs: Rollouts | Replay, example: Row, capacity: int
+    ) -> None:
+        self.learner, self.rollout = learner, needs.rollout
+        if capacity * len(example.step.reward) >= 2**31:
+            raise UsageError(f"{capacity:,} rows for each environment are more than can be stored.")
+        self.ring = Ring(example, capacity)
+        self.metric_names: list[str] = []  # known once `learn` has been traced
+
+    def init(self) -> PyTree:
+        return None
+
+    def learn(self, state: Fed, rows: RingState, key: Array, clock: Clock) -> Fed:
+        fresh = self.ring.latest(rows, self.rollout)
+        unroll = self.ring.latest(rows, self.ring.capacity - 1)
+        learned = self.learner.update_fresh(state.learner, fresh, unroll, key, clock)
+        return Fed(learned.state, None, self._add(state.totals, learned.metrics))
+
+    def _add(self, totals: Totals, metrics: Metrics) -> Totals:
+        if len(metrics) > _MOST_METRICS:
+            raise UsageError(f"An update may report {_MOST_METRICS} metrics, not {len(metrics)}.")
+        self.metric_names = list(metrics)
+        values = jnp.pad(jnp.array(list(metrics.values())), (0, _MOST_METRICS - len(metrics)))
+        return Totals(totals.updates + 1, totals.metrics + values)
+
+
+class ReplayState(NamedTuple):
+    sampler: PyTree
+    credit: Array  # the part of an update that is owed
+
+
+class ReplayFeed(Feed):
+    """Holds `updates_per_step` over real steps, once the warm-up is over."""
+
+    def __init__(self, learner: Learner, needs: Replay, example: Row) -> None:
+        length, lanes = learner.lead + needs.length, len(example.step.reward)
+        capacity = max(-(-needs.capacity // lanes), length + needs.rollout + 1)
+        super().__init__(learner, needs, example, capacity)
+        self.needs = needs
+        self.sampler = UniformSampler(self.ring, length, needs.columns)
+        if needs.alpha:
+            self.sampler = PrioritizedSampler(
+                self.ring, length, needs.columns, needs.alpha, needs.beta
+            )
+
+    def init(self) -> ReplayState:
+        return ReplayState(self.sampler.init(), jnp.float32(0))
+
+    def learn(self, state: Fed, rows: RingState, key: Array, clock: Clock) -> Fed:
+        fresh = self.ring.latest(rows, self.rollout)
+        earning = (clock.steps - float(self.needs.warmup)).clip(0, fresh.weight.sum())
+        credit = state.feed.credit + earning * self.needs.updates_per_step
+        due = jnp.floor(credit + 1e-4)  # ten times 0.1 must come to one update
+
+        def update(number: Array, state: Fed) -> Fed:
+            sample_key, update_key = jax.random.split(jax.random.fold_in(key, number))
+            unroll, slots = self.sampler.draw(state.feed, rows, sample_key, clock)
+            learned = self.learner.update(state.learner, unroll, update_key, clock)
+            sampler = self.sampler.rate(state.feed, slots, learned.errors)
+            return Fed(learned.state, sampler, self._add(state.totals, learned.metrics))
+
+        observed = self.learner.observe(state.learner, fresh)
+        admitted = self.sampler.admit(state.feed.sampler, rows, self.rollout)
+        state = jax.lax.fori_loop(
+            0, due.astype(jnp.int32), update, Fed(observed, admitted, state.totals)
+        )
+        return state._replace(feed=ReplayState(state.feed, credit - due))
+
+
+def feed_for(learner: Learner, example: Row) -> Feed:
+    needs = learner.needs
+    if isinstance(needs, Replay):
+        return ReplayFeed(learner, needs, example)
+    return Feed(learner, needs, example, learner.lead + needs.lead + needs.rollout + 1)

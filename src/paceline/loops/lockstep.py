@@ -1,0 +1,224 @@
+"""One compiled loop of acting, stepping and learning, for every algorithm and environment.
+
+Python gets control back between chunks. All that decides where a chunk ends is passed as data and
+nothing else depends on it, so results are the same wherever the loop pauses.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from paceline.core.errors import UsageError
+from paceline.core.seeds import Stream, derive_seeds
+from paceline.core.types import Clock, PyTree, TimeStep
+from paceline.learner.learner import Lane, Learner, LearnerState
+from paceline.loops.feeds import Fed, Feed, Totals, feed_for
+from paceline.loops.lanes import BROKEN, GO_ON, Lanes
+from paceline.loops.tally import RECENT, Episodes, Tally
+from paceline.maths import counter
+from paceline.maths.random import make_key
+from paceline.replay.ring import RingState, Row
+from paceline.runtime import backend
+
+_MOST = 2**30  # of anything in one chunk, so that 32 bits can count it
+
+
+class LoopState(NamedTuple):
+    learner: LearnerState
+    lane: Lane
+    env: PyTree
+    step: TimeStep
+    ring: RingState
+    feed: PyTree
+    tally: Tally
+    key: Array
+    steps: Array  # a counter
+    collected: Array  # rows since the last update
+
+
+class Limits(NamedTuple):
+    """A chunk ends after this many `rows`, or at the first update that meets any other limit."""
+
+    rows: Any
+    updates: Any = _MOST
+    steps: Any = _MOST
+    episodes: Any = _MOST
+    recent_return: Any = np.inf
+
+
+class Done(NamedTuple):
+    """What has happened in the current chunk."""
+
+    rows: Array
+    steps: Array
+    totals: Totals
+    status: Array
+    reached: Array
+    solved: Array
+
+
+class Chunk(NamedTuple):
+    """The same, read back."""
+
+    rows: int
+    updates: int
+    episodes: Episodes
+    metric_sums: dict[str, float]
+    at_update: bool
+    solved: bool
+
+
+class Lockstep:
+    def __init__(self, learner: Learner, lanes: Lanes, seed: int, total_steps: int) -> None:
+        """Resets the environments and compiles."""
+        self.learner, self.lanes = learner, lanes
+        self.steps = self.episodes = self.updates = 0
+        self._total_steps = np.float32(total_steps)
+        self._feed: Feed  # made while `_init` is traced, once the shape of a row is known
+        reset = lanes.reset(derive_seeds(seed, Stream.TRAINING_ENVS, lanes.count))
+        started = time.perf_counter()
+        self.state: LoopState = jax.jit(self._init)(derive_seeds(seed, Stream.AGENT, 2), reset)
+        lanes.raise_flaw(self.state.step)
+        program = jax.jit(self._advance, donate_argnums=0)
+        self._program = program.lower(self.state, *self._as_data(Limits(rows=0))).compile()
+        self.compile_seconds = time.perf_counter() - started
+
+    @property
+    def is_intact(self) -> bool:
+        """False if XLA itself failed in a chunk, which takes the donated state with it."""
+        return not self.state.steps.is_deleted()
+
+    @property
+    def clock(self) -> Clock:
+        steps: Any = np.float32(self.steps)
+        return Clock(steps, steps / self._total_steps)
+
+    def advance(self, limits: Limits) -> Chunk:
+        finished = int(self.state.tally.finished)
+        self.state, done = self.lanes.run(self._program, self.state, *self._as_data(limits))
+        count = (int(self.state.tally.finished) - finished) % 2**32
+        episodes, updates = self.state.tally.read(count, self.steps), int(done.totals.updates)
+        self.steps = counter.to_int(self.state.steps)
+        self.episodes += count
+        self.updates += updates
+        sums = dict(zip(self._feed.metric_names, done.totals.metrics.tolist(), strict=False))
+        at_update = int(self.state.collected) == 0
+        return Chunk(int(done.rows), updates, episodes, sums, at_update, bool(done.solved))
+
+    def raise_failure(self) -> None:
+        """Raise if an environment ended the last chunk early."""
+        self.lanes.raise_failure()
+        self.lanes.raise_flaw(self.state.step)
+
+    def _as_data(self, limits: Limits) -> tuple[Any, ...]:
+        rows = min(limits.rows, _MOST // self.lanes.count)
+        counts = (np.int32(max(0, min(n, _MOST))) for n in (rows, *limits[1:-1]))
+        missing = np.int32(max(0, RECENT - self.episodes))
+        return Limits(*counts, np.float32(limits.recent_return)), missing, self._total_steps
+
+    def _init(self, seed: Array, reset: PyTree) -> LoopState:
+        key, init_key = jax.random.split(make_key(seed))
+        learner, lanes = self.learner.init(init_key), self.lanes.count
+        lane = self.learner.begin(learner, lanes)
+        env, step = self.lanes.begin(reset)
+        clock = Clock(jnp.float32(0), jnp.float32(0))
+        decision = jax.eval_shape(lambda: self.learner.act(learner, lane, step, key, clock, True))
+        self._feed = feed_for(self.learner, Row(decision.action, decision.extras, step))
+        _check_fits(self._feed)
+        ring, feed = self._feed.ring.init(step), self._feed.init()
+        steps = jnp.asarray(counter.from_int(0))
+        state = LoopState(
+            learner, lane, env, step, ring, feed, Tally.empty(lanes), key, steps, jnp.int32(0)
+        )
+        return jax.tree.map(_strongly_typed, state)
+
+    def _advance(
+        self, state: LoopState, limits: Limits, missing: Array, total_steps: Array
+    ) -> tuple[LoopState, Done]:
+        """`missing` is how many episodes must still finish before a recent mean exists."""
+        rollout, finished_before = self._feed.rollout, state.tally.finished
+
+        def episodes(state: LoopState) -> Array:
+            return (state.tally.finished - finished_before).astype(jnp.int32)
+
+        def may_step(carry: tuple[LoopState, Done]) -> Array:
+            state, done = carry
+            has_room = (done.rows < limits.rows) & (episodes(state) <= state.tally.room)
+            return has_room & (done.status == GO_ON) & ~done.reached
+
+        def learn(carry: tuple[LoopState, Done]) -> tuple[LoopState, Done]:
+            state, done = self._learn(*carry, total_steps)
+            solved = (episodes(state) >= missing) & (
+                state.tally.recent_mean() >= limits.recent_return
+            )
+            reached = solved | ~jnp.isfinite(done.totals.metrics.sum())
+            reached |= (done.steps >= limits.steps) | (episodes(state) >= limits.episodes)
+            reached |= done.totals.updates >= limits.updates
+            return state, done._replace(reached=reached, solved=solved)
+
+        def cycle(carry: tuple[LoopState, Done]) -> tuple[LoopState, Done]:
+            carry = jax.lax.while_loop(
+                lambda c: (c[0].collected < rollout) & may_step(c),
+                lambda c: self._collect(*c, total_steps),
+                carry,
+            )
+            # A loop that runs at most once: unlike `cond`, it updates large arrays in place.
+            return jax.lax.while_loop(
+                lambda c: (c[0].collected == rollout) & (c[1].status == GO_ON), learn, carry
+            )
+
+        zero, no = jnp.int32(0), jnp.bool_(False)
+        done = Done(zero, zero, Totals.empty(), jnp.int32(GO_ON), no, no)
+        return jax.lax.while_loop(may_step, cycle, (state, done))
+
+    def _collect(self, state: LoopState, done: Done, total_steps: Array) -> tuple[LoopState, Done]:
+        key, act_key = jax.random.split(state.key)
+        clock = _clock(state, total_steps)
+        action, lane, extras = self.learner.act(
+            state.learner, state.lane, state.step, act_key, clock, explore=True
+        )
+        env, step, status = self.lanes.step(state.env, state.step, action)
+        status = jnp.where(self.lanes.is_flawed(step).any(), BROKEN, status)
+        real = (~state.step.last & (status != BROKEN)).sum()
+        steps = counter.add(state.steps, real)
+        state = state._replace(
+            lane=lane,
+            env=env,
+            step=step,
+            ring=self._feed.ring.push(state.ring, Row(action, extras, step)),
+            tally=state.tally.record(step._replace(last=step.last & (status != BROKEN)), steps),
+            key=key,
+            steps=steps,
+            collected=state.collected + 1,
+        )
+        return state, done._replace(rows=done.rows + 1, steps=done.steps + real, status=status)
+
+    def _learn(self, state: LoopState, done: Done, total_steps: Array) -> tuple[LoopState, Done]:
+        key, learn_key = jax.random.split(state.key)
+        fed = Fed(state.learner, state.feed, done.totals)
+        fed = self._feed.learn(fed, state.ring, learn_key, _clock(state, total_steps))
+        state = state._replace(learner=fed.learner, feed=fed.feed, key=key, collected=jnp.int32(0))
+        return state, done._replace(totals=fed.totals)
+
+
+def _clock(state: LoopState, total_steps: Array) -> Clock:
+    steps = counter.to_float(state.steps)
+    return Clock(steps, steps / total_steps)
+
+
+def _strongly_typed(leaf: Array) -> Array:
+    """A weakly typed leaf would come out of the loop as another type than it went in."""
+    return jax.lax.convert_element_type(leaf, leaf.dtype) if jax.typeof(leaf).weak_type else leaf
+
+
+def _check_fits(feed: Feed) -> None:
+    needed, free = feed.ring.nbytes, backend.free_memory()
+    if needed > free:
+        raise UsageError(
+            f"Storing {feed.ring.capacity * feed.ring.lanes:,} rows takes {needed / 1e9:,.1f} GB, "
+            f"and {free / 1e9:,.1f} GB are free. Lower buffer_size, rollout or envs."
+        )

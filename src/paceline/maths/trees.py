@@ -1,0 +1,27 @@
+"""Operations on every array of a pytree at once."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+T = TypeVar("T")
+
+
+def index(tree: T, where: Any) -> T:
+    return jax.tree.map(lambda leaf: leaf[where], tree)
+
+
+def expand(flags: Array, like: Array) -> Array:
+    """Give `flags` trailing axes of length 1, so that it lines up with the leading ones of `like`."""
+    return jnp.expand_dims(flags, range(flags.ndim, like.ndim))
+
+
+def select(condition: Array, if_true: T, if_false: T) -> T:
+    """Choose between two trees, by a scalar or by a flag for each entry of their leading axes."""
+    return jax.tree.map(lambda a, b: jnp.where(expand(condition, a), a, b), if_true, if_false)
+
+
+def zero_where(condition: Array, tree: T) -> T:
+    return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)

@@ -1,0 +1,1 @@
+"""Encoders, memory and heads, each built from the spaces of an environment."""

@@ -1,0 +1,1 @@
+"""A trained policy, and the file that holds it."""

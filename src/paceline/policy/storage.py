@@ -1,0 +1,130 @@
+"""The policy file: named arrays, with a JSON description in the metadata of safetensors.
+
+An array's name is its path in the learner's state. Those paths are therefore part of the format.
+"""
+
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from paceline.core.errors import UsageError
+from paceline.core.space_json import build_space, describe_space
+from paceline.core.types import Clock, MaskSource, PyTree, Spec
+from paceline.learner.learner import Learner, LearnerState
+
+FORMAT = 1
+_METADATA_KEY = "paceline"
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """Where a policy came from. Names of code are for messages, and are never imported."""
+
+    algorithm: str
+    custom_algorithm: bool
+    encoder: str | None
+    env: str
+    env_is_id: bool
+    env_args: dict[str, Any] | None  # None if they were not plain data
+    max_episode_steps: int | None
+    envs: int
+    steps: int
+
+
+class Description(msgspec.Struct, frozen=True):
+    format: int
+    origin: Origin
+    settings: dict[str, Any]
+    observation_space: dict[str, Any]
+    action_space: dict[str, Any]
+    mask_source: MaskSource | None
+    episode_limit: int | None
+    progress: float
+    checksum: int
+
+    def spec(self) -> Spec:
+        both = (build_space(space) for space in (self.observation_space, self.action_space))
+        return Spec(*both, self.mask_source, self.episode_limit)
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def write(path: Path, learner: Learner, state: LearnerState, clock: Clock, origin: Origin) -> None:
+    """Replace the file in one step, so that a crash leaves the old one whole."""
+    arrays = {name: np.array(leaf, order="C") for name, leaf in _named(state).items()}
+    spec = learner.spec
+    description = Description(
+        FORMAT,
+        origin,
+        learner.agent.as_data(),
+        describe_space(spec.observation_space),
+        describe_space(spec.action_space),
+        spec.mask_source,
+        spec.episode_limit,
+        float(clock.progress),
+        _checksum(arrays),
+    )
+    metadata = {_METADATA_KEY: msgspec.json.encode(description).decode()}
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(safetensors.numpy.save(arrays, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: Path) -> tuple[Description, dict[str, np.ndarray]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            if (text := (file.metadata() or {}).get(_METADATA_KEY)) is None:
+                raise UsageError(f"{path} is not a Paceline policy.")
+            if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+                raise UsageError(
+                    f"{path} is in format {version}, and this release reads up to {FORMAT}. "
+                    "Upgrade Paceline."
+                )
+            description = msgspec.json.decode(text, type=Description)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, msgspec.DecodeError) as error:
+        raise UsageError(f"{path} is damaged, or is not a policy: {error}") from None
+    if _checksum(arrays) != description.checksum:
+        raise UsageError(f"{path} is damaged: its arrays do not match their checksum.")
+    return description, arrays
+
+
+def fill(shapes: PyTree, arrays: dict[str, np.ndarray]) -> PyTree:
+    """A tree like `shapes` that holds the stored arrays."""
+    expected = {name: leaf.shape for name, leaf in _named(shapes).items()}
+    for name in sorted(expected.keys() | arrays.keys()):
+        stored = arrays[name].shape if name in arrays else None
+        if stored != expected.get(name):
+            raise UsageError(
+                f"The policy does not fit this network: {name} has shape {stored} in the file "
+                f"and {expected.get(name)} here. Has the algorithm or the encoder changed?"
+            )
+    return jax.tree.structure(shapes).unflatten([arrays[name] for name in expected])
+
+
+def _named(tree: PyTree) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return checksum

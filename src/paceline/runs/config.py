@@ -1,0 +1,185 @@
+"""Settling a run's settings: flags, then the config file, then the preset, then the defaults.
+
+All four use one flat set of keys: those of `RunSettings`, those of the algorithm, and `env`,
+`algo` and `preset`.
+"""
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import tomli_w
+
+from paceline.agents import presets, registry
+from paceline.agents.agent import Agent
+from paceline.core.errors import UsageError
+from paceline.core.quantities import parse_duration
+from paceline.core.settings import Positive, Settings, Size, refuse_unknown
+from paceline.core.user_code import as_code, code_name
+from paceline.envs import sources
+
+FORMAT = 1
+
+_Total = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSettings(Settings):
+    """What training and evaluation both take."""
+
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
+    envs: Annotated[int, msgspec.Meta(ge=1, le=2**20)] = 1
+    workers: Annotated[int, msgspec.Meta(ge=0, le=1024)] | None = None
+    episodes: _Total | None = None
+    max_episode_steps: Size | None = None
+    env_args: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.env_args, dict | None):
+            raise UsageError("env_args must be a table of the environment's arguments.")
+
+    def request(self) -> sources.Request:
+        arguments = self.env_args or {}
+        return sources.Request(
+            self.envs, self.workers, self.seed, arguments, self.max_episode_steps
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(EnvSettings):
+    steps: _Total
+    threads: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
+    stop_at: Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)] | None = None
+    time_limit: Positive | None = None
+    report_every: _Total | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.time_limit, str) and self.time_limit != "none":
+            try:
+                object.__setattr__(self, "time_limit", parse_duration(self.time_limit))
+            except ValueError as error:
+                raise UsageError(f"time_limit cannot be {self.time_limit!r}: {error}.") from None
+        super().__post_init__()
+
+
+@dataclass(frozen=True)
+class Config:
+    source: sources.Source
+    agent: Agent
+    run: RunSettings
+    algorithm: str  # a built-in one's name, or how the user named their own
+    encoder: str | None
+    preset: str | None
+    envs_were_chosen: bool
+
+    @property
+    def plain_env_args(self) -> dict[str, Any] | None:
+        """The environment's arguments, if a file can hold them as they are."""
+        arguments = self.run.env_args or {}
+        try:
+            stored = msgspec.json.decode(msgspec.json.encode(arguments))
+        except TypeError:
+            return None
+        return stored if _same_data(stored, arguments) else None
+
+    def as_toml(self) -> str:
+        run = dataclasses.replace(self.run, env_args=None).as_data()
+        values = {"format": FORMAT, "env": self.source.name, "algo": self.algorithm}
+        values |= {key: value for key, value in run.items() if value is not None}
+        values |= {k: "none" if v is None else v for k, v in self.agent.as_data().items()}
+        values["encoder"] = self.encoder or "none"
+        notes = f"# Preset: {self.preset or 'none'}\n"
+        try:
+            return notes + tomli_w.dumps(values | {"env_args": self.plain_env_args})
+        except TypeError:
+            return (
+                f"{notes}# env_args are left out: TOML cannot hold them.\n{tomli_w.dumps(values)}"
+            )
+
+
+def resolve(
+    flags: dict[str, Any], changes: Mapping[str, Any], config_file: str | Path | None
+) -> Config:
+    """`flags` has None for what was not given, and `changes` is what `--set` gave."""
+    flags = {**changes, **{key: value for key, value in flags.items() if value is not None}}
+    from_file = {} if config_file is None else _read(Path(config_file).expanduser(), flags)
+    given = from_file | flags
+    if all(isinstance(level.get("env_args"), dict) for level in (from_file, flags)):
+        given["env_args"] = from_file["env_args"] | flags["env_args"]
+    if "env" not in given:
+        raise UsageError("Name an environment, as in: paceline train CartPole-v1")
+    source = sources.resolve(given.pop("env"))
+    algo, preset = given.pop("algo", "ppo"), given.pop("preset", None)
+
+    cls = registry.agent_class(algo) if isinstance(algo, str) else _class_of(algo)
+    known = [*cls.names(), *RunSettings.names(), "env", "algo", "preset"]
+    refuse_unknown(given, known, cls.__name__)
+    builtin = registry.builtin_name(cls)
+    if preset is None:
+        preset = presets.matching(builtin or "", source.name)
+    elif preset == "none":
+        preset = None
+    elif isinstance(algo, Agent):
+        raise UsageError(f"An instance is taken as given. Use {cls.__name__}.preset({preset!r}).")
+
+    values = {"steps": cls.default_steps, "envs": cls.default_envs}
+    if preset is not None:
+        values |= presets.named(builtin or cls.__name__, str(preset))
+    if isinstance(algo, Agent):  # the preset then gives only the steps and the number of copies
+        values |= {name: getattr(algo, name) for name in cls.names()}
+        preset = None
+    values |= given
+
+    encoder = values.pop("encoder", None)
+    chosen = {name: values.pop(name) for name in cls.names() if name in values}
+    if encoder not in (None, "none"):
+        chosen["encoder"] = as_code(encoder)
+    return Config(
+        source,
+        cls(**chosen),
+        RunSettings(**values),
+        builtin or (algo if isinstance(algo, str) else cls.__name__),
+        (encoder if isinstance(encoder, str) else code_name(encoder))
+        if "encoder" in chosen
+        else None,
+        preset,
+        envs_were_chosen="envs" in flags,
+    )
+
+
+def _class_of(algo: Any) -> type[Agent]:
+    cls = algo if isinstance(algo, type) else type(algo)
+    if not issubclass(cls, Agent):
+        raise UsageError(f'Expected an algorithm such as "ppo" or paceline.PPO(), not {algo!r}.')
+    return cls
+
+
+def _read(path: Path, flags: dict[str, Any]) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    if (version := values.pop("format", FORMAT)) != FORMAT:
+        raise UsageError(f"{path} is in format {version!r}, and this release reads {FORMAT}.")
+    for key, flag in {"env": "ENV", "algo": "--algo", "encoder": "--encoder"}.items():
+        if key not in flags and sources.is_code(str(values.get(key))):
+            raise UsageError(
+                f"{path} names code, {values[key]!r}, and a config file never imports any. "
+                f"If you trust it, pass it as {flag}."
+            )
+    return values
+
+
+def _same_data(stored: Any, given: Any) -> bool:
+    if isinstance(given, dict):
+        return stored.keys() == given.keys() and all(_same_data(stored[k], given[k]) for k in given)
+    if isinstance(given, list | tuple):
+        return all(map(_same_data, stored, given))
+    return type(stored) is type(given)

@@ -1,0 +1,72 @@
+"""Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from datetime import timedelta
+from types import TracebackType
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+_LINE_EVERY_SECONDS = 10
+
+
+class Display:
+    def __init__(self, total_steps: int, time_limit: float | None, quiet: bool) -> None:
+        self._total, self._time_limit, self._quiet = total_steps, time_limit, quiet
+        self._console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False)
+        live = not quiet and sys.stderr.isatty() and not self._console.is_dumb_terminal
+        self._bar = Progress(
+            BarColumn(bar_width=None),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not live,
+        )
+        self._task = self._bar.add_task("starting", total=total_steps)
+        self._printed_at, self._printed_tenths = time.monotonic(), 0
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._console.print(message, soft_wrap=True, emoji=False)
+
+    def show(self, status: dict[str, Any]) -> None:
+        line, tenths = self._line(status), 10 * status["steps"] // self._total
+        if not self._bar.disable:
+            self._bar.update(self._task, completed=status["steps"], description=line, refresh=True)
+        elif (
+            tenths > self._printed_tenths
+            or time.monotonic() > self._printed_at + _LINE_EVERY_SECONDS
+        ):
+            self._printed_at, self._printed_tenths = time.monotonic(), tenths
+            self.say(line)
+
+    def _line(self, status: dict[str, Any]) -> str:
+        speed = status["steps_per_second"]
+        left = (self._total - status["steps"]) / max(speed, 1e-3)
+        if self._time_limit is not None:
+            left = min(left, self._time_limit - status["seconds"])
+        remaining = timedelta(seconds=round(min(max(left, 0), 1e9)))
+        return (
+            f"{status['steps']:,}/{self._total:,} steps  {speed:,.0f}/s  {remaining} left  "
+            f"return {format_return(status['return_mean'])}"
+        )
+
+
+def format_return(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,0 +1,1 @@
+"""How this process runs XLA: its threads and its compilation cache."""

@@ -1,0 +1,47 @@
+"""Starting XLA with a number of threads that suits the network."""
+
+import os
+
+import jax
+from jax._src import xla_bridge  # no public function tells whether the backend has started
+
+from paceline.core.machine import usable_cores, usable_memory
+from paceline.runtime import cache
+
+_THREADS_VARIABLE = "PJRT_NPROC"
+# Multiplications in one layer's product that keep a thread busy for longer than it takes to wake.
+_WORK_PER_THREAD = 2**22
+
+_threads: int | None = None
+
+
+def choose_threads(work: int | None) -> int:
+    """From the largest product in a gradient step, or None if it is large but unknown.
+
+    Never from timings or from the number of workers: threads change the last bits of results.
+    """
+    cores = usable_cores()
+    return cores if work is None else max(1, min(cores, work // _WORK_PER_THREAD))
+
+
+def start(threads: int) -> int:
+    """Start the backend, unless it has started. Returns the number of threads that it has."""
+    global _threads
+    if _threads is None:
+        if _THREADS_VARIABLE in os.environ or xla_bridge.backends_are_initialized():
+            _threads = int(os.environ.get(_THREADS_VARIABLE, usable_cores()))
+        else:
+            os.environ[_THREADS_VARIABLE] = str(threads)
+            try:
+                jax.devices()
+            finally:
+                del os.environ[_THREADS_VARIABLE]
+            _threads = threads
+        cache.enable(_threads)
+    return _threads
+
+
+def free_memory() -> int:
+    """Bytes left on the device that training runs on."""
+    stats = jax.devices()[0].memory_stats()
+    return stats["bytes_limit"] - stats["bytes_in_use"] if stats else usable_memory()

@@ -1,0 +1,70 @@
+"""`paceline.train`."""
+
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from paceline.agents.agent import Agent
+from paceline.runs.config import resolve
+from paceline.runs.trainer import Callback, Run, run_training
+
+
+def train(
+    env: Any = None,
+    algo: str | Agent | type[Agent] | None = None,
+    *,
+    steps: int | float | str | None = None,
+    seed: int | None = None,
+    envs: int | None = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    encoder: Any = None,
+    stop_at: float | None = None,
+    episodes: int | None = None,
+    time_limit: float | str | None = None,
+    max_episode_steps: int | None = None,
+    report_every: int | None = None,
+    callback: Callback | None = None,
+    save: bool = True,
+    quiet: bool = False,
+) -> Run:
+    """Train a policy. The keywords mirror the flags of `paceline train`.
+
+    Args:
+        env: An id, "file.py:Name", a function that makes an environment, or an environment:
+            Gymnasium's `Env` or `VectorEnv`, or a JAX one.
+        algo: A name, which applies the preset for `env`, or an instance, which is taken as given.
+            The default is "ppo".
+        settings: Changes to the algorithm's settings, as `--set` makes them.
+        callback: Called with the metrics of each report. Returning False stops the run.
+        save: With False, no run folder is written.
+
+    Ctrl-C, or an interrupt in a notebook, returns the run so far.
+    """
+    flags = {
+        "env": env,
+        "algo": algo,
+        "steps": steps,
+        "seed": seed,
+        "envs": envs,
+        "workers": workers,
+        "threads": threads,
+        "preset": preset,
+        "env_args": dict(env_args) if env_args else None,
+        "encoder": encoder,
+        "stop_at": stop_at,
+        "episodes": episodes,
+        "time_limit": time_limit,
+        "max_episode_steps": max_episode_steps,
+        "report_every": report_every,
+    }
+    run = run_training(resolve(flags, settings or {}, config), out, save, quiet, callback)
+    if run.signal not in (None, signal.SIGINT):
+        raise SystemExit(128 + (run.signal or 0))  # the policy is saved; now do as was asked
+    return run
