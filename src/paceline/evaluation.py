@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 
 from paceline.core import spaces
 from paceline.core.errors import UsageError
+from paceline.core.seeds import Stream
 from paceline.core.stop import Abandoned, Stop
 from paceline.core.types import Spec
 from paceline.envs import masks, sources
@@ -86,7 +87,7 @@ def evaluate(
     )
 
     stop = Stop()
-    with closing(source.open(settings.request())) as batch, stop.on_signals():
+    with closing(source.open(settings.request(Stream.EVALUATION_ENVS))) as batch, stop.on_signals():
         _check_fits(policy.learner.spec, batch.spec)
         limit = limit or batch.spec.episode_limit or origin.max_episode_steps
         player = Player(policy.learner, connect(batch, stop), explore)

@@ -1,7 +1,6 @@
 """Frozen dataclasses whose fields are checked against their annotations."""
 
 import dataclasses
-import functools
 import json
 from collections.abc import Iterable
 from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_type_hints
@@ -40,7 +39,7 @@ class Settings:
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        hints = _hints(type(self))
+        hints = get_type_hints(type(self), include_extras=True)
         for name in self.names():
             object.__setattr__(self, name, _convert(name, getattr(self, name), hints[name]))
 
@@ -68,11 +67,6 @@ def refuse_unknown(names: Iterable[str], known: list[str], owner: str) -> None:
 def _declares_fields(cls: type) -> bool:
     own = getattr(cls, "__annotations__", {})
     return any("ClassVar" not in str(annotation) for annotation in own.values())
-
-
-@functools.cache
-def _hints(cls: type) -> dict[str, Any]:
-    return get_type_hints(cls, include_extras=True)
 
 
 def _convert(name: str, value: Any, hint: Any) -> Any:

@@ -97,7 +97,7 @@ class Acrobot:
         return state, self._observe(state), raised - 1.0, raised, False
 
     def _slope(self, state: Array, torque: Array) -> Array:
-        """Solves M a = f for the two accelerations, with M = [[whole, coupling], [coupling, 5/4]]."""
+        """Solves M a = f for both accelerations; M = [[whole, coupling], [coupling, 5/4]]."""
         shoulder, elbow, shoulder_spin, elbow_spin = state
         whole, coupling = 3.5 + jnp.cos(elbow), 1.25 + 0.5 * jnp.cos(elbow)
         bend, lower_weight = 0.5 * jnp.sin(elbow), 4.9 * jnp.sin(shoulder + elbow)

@@ -16,6 +16,7 @@ from paceline.core.types import Action, Spec
 from paceline.envs import masks
 from paceline.envs.batch import checked_spec
 from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
+from paceline.envs.makers import is_single
 
 _OLD_API = (
     "Paceline needs Gymnasium's interface: reset(seed=...) returns (observation, info), and step() "
@@ -34,9 +35,9 @@ class Copies:
         self._envs: list[gym.Env] = []
 
     def inspect(self, seed: int) -> Any:
-        """Make the first copy and return its `Spec`; or, if it is no `gym.Env`, the thing itself."""
+        """Make the first copy and return its `Spec`; or, if it is no `gym.Env`, the copy."""
         env = self._make()
-        if not isinstance(env, gym.Env):
+        if not is_single(env):
             return env
         self._envs.append(env)
         found = (getattr(env, name, None) for name in ("observation_space", "action_space"))

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -15,6 +15,11 @@ from paceline.core.user_code import load_from_file
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
 # Simulators that neither crash their process nor mind which thread steps them.
 _SAFE = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", *_EXTRAS)
+
+
+def is_single(env: Any) -> TypeGuard[gym.Env]:
+    """EnvPool's environments are both a `gym.Env` and a `VectorEnv`."""
+    return isinstance(env, gym.Env) and not isinstance(env, gym.vector.VectorEnv)
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,13 @@ class Maker:
             raise
 
     def _make_atari(self, spec: EnvSpec) -> gym.Env:
-        """Machado et al. 2018: four frames to a step, pooled, grey and 84 x 84; a life is no end."""
+        """Machado et al. 2018: four frames a step, pooled, grey, 84 x 84; a life is no end."""
         env_args = dict(self.env_args)
         frame_skip = env_args.pop("frameskip", 4)
         env = gym.make(spec, frameskip=1, disable_env_checker=True, **env_args)
         return self._limited(AtariPreprocessing(env, frame_skip=frame_skip))
 
     def _limited(self, env: Any) -> Any:
-        if self.max_episode_steps is None or not isinstance(env, gym.Env):
+        if self.max_episode_steps is None or not is_single(env):
             return env
         return TimeLimit(env, self.max_episode_steps)

@@ -15,7 +15,7 @@ from paceline.core.types import Spec
 from paceline.core.user_code import code_name, names_a_file
 from paceline.envs import gym_ids, masks
 from paceline.envs.batch import HostBatch, JaxBatch, checked_spec
-from paceline.envs.makers import Maker
+from paceline.envs.makers import Maker, is_single
 from paceline.envs.pool import Pool
 from paceline.envs.vector import Vector
 
@@ -31,7 +31,7 @@ BUILT_IN = {
 class Request(NamedTuple):
     count: int  # an object that exists already has as many copies as it has
     workers: int | None
-    seed: int
+    seed: int  # for looking at a first copy, and for those that only take one when made
     env_args: dict[str, Any]
     max_episode_steps: int | None
 
@@ -85,7 +85,7 @@ def _resolve_name(name: str) -> Source:
 
 
 def _open_built_in(class_name: str, request: Request) -> JaxBatch:
-    from paceline.envs import classic_control
+    import paceline.envs.classic_control as classic_control
 
     return _open_jax(Maker(getattr(classic_control, class_name), request.env_args)(), request)
 
@@ -97,9 +97,11 @@ def _open_gymnax(task: str, request: Request) -> JaxBatch:
 
 
 def _open_envpool(task: str, request: Request) -> HostBatch:
-    from paceline.envs.envpool_adapter import EnvPool
+    from paceline.envs.envpool_adapter import make_envpool
 
-    return EnvPool(task, request.count, request.seed, request.env_args, request.max_episode_steps)
+    limit = {"max_episode_steps": request.max_episode_steps} if request.max_episode_steps else {}
+    env = make_envpool(task, request.count, request.seed, request.env_args | limit)
+    return Vector(env, request.seed, owned=True)
 
 
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
@@ -121,7 +123,7 @@ def _open_made(target: Any, module: str | None, request: Request) -> HostBatch |
 def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
     if request.env_args:
         raise UsageError("This environment exists already, so it cannot take env_args.")
-    if not isinstance(env, gym.Env):
+    if not is_single(env):
         return _open_batched(env, request, owned=False)
     if request.workers:
         raise UsageError("Workers need a function that makes the environment, not the environment.")

@@ -54,7 +54,7 @@ class Vector(HostBatch):
                 f"This VectorEnv's autoreset mode is {mode.value}, and only NextStep is supported. "
                 "Build it with autoreset_mode=AutoresetMode.NEXT_STEP, which is the default."
             )
-        limit = getattr(env.spec, "max_episode_steps", None)
+        limit = getattr(getattr(env.spec, "config", env.spec), "max_episode_steps", None)
         spec = checked_spec(env.single_observation_space, env.single_action_space, None, limit)
         _, info = env.reset(seed=seed)
         has_method = False

@@ -8,7 +8,7 @@ _MOST_GROWTH = 8
 
 @dataclass
 class Pacer:
-    """Rows and updates are bounded apart: when a warm-up ends, a row costs hundreds of times more."""
+    """Rows and updates are bounded apart: after a warm-up, a row costs hundreds of times more."""
 
     rows: int = 1
     updates: int = 1

@@ -14,7 +14,7 @@ def index(tree: T, where: Any) -> T:
 
 
 def expand(flags: Array, like: Array) -> Array:
-    """Give `flags` trailing axes of length 1, so that it lines up with the leading ones of `like`."""
+    """Give `flags` trailing axes of length 1, to line up with the leading ones of `like`."""
     return jnp.expand_dims(flags, range(flags.ndim, like.ndim))
 
 

@@ -18,6 +18,7 @@ from paceline.agents import presets, registry
 from paceline.agents.agent import Agent
 from paceline.core.errors import UsageError
 from paceline.core.quantities import parse_duration
+from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.settings import Positive, Settings, Size, refuse_unknown
 from paceline.core.user_code import as_code, code_name
 from paceline.envs import sources
@@ -43,10 +44,11 @@ class EnvSettings(Settings):
         if not isinstance(self.env_args, dict | None):
             raise UsageError("env_args must be a table of the environment's arguments.")
 
-    def request(self) -> sources.Request:
+    def request(self, stream: Stream) -> sources.Request:
+        seed = int(derive_seeds(self.seed, stream, 1)[0])
         arguments = self.env_args or {}
         return sources.Request(
-            self.envs, self.workers, self.seed, arguments, self.max_episode_steps
+            self.envs, self.workers, seed, arguments, self.max_episode_steps
         )
 
 

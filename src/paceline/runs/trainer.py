@@ -12,6 +12,7 @@ import numpy as np
 
 from paceline.agents import registry
 from paceline.core.errors import RunError, UsageError
+from paceline.core.seeds import Stream
 from paceline.core.stop import Stop
 from paceline.envs import masks
 from paceline.learner.learner import Learner
@@ -58,7 +59,7 @@ def run_training(
     out = None if out is None else Path(out).expanduser()
     if save and out is not None:
         refuse_if_taken(out)
-    with closing(config.source.open(settings.request())) as batch:
+    with closing(config.source.open(settings.request(Stream.TRAINING_ENVS))) as batch:
         if config.envs_were_chosen and batch.count != settings.envs:
             raise UsageError(
                 f"envs is {settings.envs}, but this environment exists already, with a count of "
@@ -84,7 +85,7 @@ def run_training(
 
 
 class Trainer:
-    """Advances the loop a chunk at a time, and between chunks reports, saves and decides to stop."""
+    """Advances the loop, and between its chunks reports, saves and decides when to stop."""
 
     def __init__(
         self,
