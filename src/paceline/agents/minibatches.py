@@ -60,5 +60,7 @@ class Minibatches:
 
         keys = jax.random.split(key, self.epochs)
         order = jax.vmap(lambda key: shuffled_indices(key, per_epoch * columns))(keys)
+        metrics: Metrics
+        totals: Array
         carry, (metrics, totals) = jax.lax.scan(minibatch, carry, order.reshape(-1, columns))
         return carry, {name: weighted_mean(values, totals) for name, values in metrics.items()}

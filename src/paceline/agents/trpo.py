@@ -105,10 +105,11 @@ class TRPO(OnPolicyAgent):
             return tries + 1, *(jnp.where(good, new, old) for new, old in pairs)
 
         zero = jnp.float32(0)
+        untried: tuple[Array, ...] = (zero, start, zero, zero)
         _, weights, gain, kl = jax.lax.while_loop(
             lambda found: (found[0] < self.backtracks) & (found[2] <= 0),
             attempt,
-            (zero, start, zero, zero),
+            untried,
         )
         return weights, gain, kl
 
@@ -123,7 +124,7 @@ class TRPO(OnPolicyAgent):
                 error = weighted_mean((values - targets) ** 2, weight)
                 return self.value_weight * error, error
 
-            step = self.optimizer.descend(loss, *carry, clock)
+            step = self.optimizer.descend(loss, carry[0], carry[1], clock)
             return step[:2], {"value_loss": step.found, "grad_norm": step.grad_norm}
 
         def with_critic(critic: PyTree) -> ActorCritic:

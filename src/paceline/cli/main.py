@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -128,7 +128,8 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Play episodes with a trained policy, and print its mean return."""
-    counts: dict = {"envs": envs, "workers": workers, "max_episode_steps": max_episode_steps}
+    counts: dict[str, Any] = {"seed": seed or 0, "envs": envs, "workers": workers}
+    counts["max_episode_steps"] = max_episode_steps
     with json_lines(json) as emit:
         result = paceline.evaluate(
             paceline.load(run, agent=algo, encoder=encoder),
@@ -136,7 +137,7 @@ def evaluate(
             episodes=episodes,
             env_args=assignments(env_args, "--env-arg") or None,
             explore=explore,
-            **counts | {"seed": seed or 0},
+            **counts,
         )
         emit({"mean": result.mean, "std": result.std, "returns": result.returns})
     if not json:

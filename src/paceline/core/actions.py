@@ -67,9 +67,8 @@ def to_env(space: Space, action: Action, xp: ModuleType) -> list[Any]:
         else:
             starts, _ = spaces.choices(leaf)
             chosen = action.discrete[..., group : group + len(starts)]
-            values.append(
-                (chosen + xp.broadcast_to(starts, chosen.shape)).reshape(batch + leaf.shape)
-            )
+            chosen = chosen + xp.broadcast_to(starts, chosen.shape)
+            values.append(chosen.reshape(batch + spaces.shape_of(leaf)))
             group += len(starts)
     return values
 

@@ -51,6 +51,11 @@ def label(root: str, path: Path) -> str:
     return root + "".join(f"[{key!r}]" for key in path)
 
 
+def shape_of(leaf: Leaf) -> tuple[int, ...]:
+    """Gymnasium types a shape as optional, which a leaf's never is."""
+    return leaf.shape or ()
+
+
 def check_supported(space: Space, role: Literal["observation", "action"]) -> None:
     """Refuse a space that holds anything a network cannot read or produce."""
     for path, leaf in leaves(space):
@@ -60,7 +65,7 @@ def check_supported(space: Space, role: Literal["observation", "action"]) -> Non
                 "supported. Use Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, or a Dict "
                 "or Tuple of them; a wrapper can convert or drop the rest."
             )
-    if not any(np.prod(leaf.shape) for _, leaf in leaves(space)):
+    if not any(np.prod(shape_of(leaf)) for _, leaf in leaves(space)):
         raise UsageError(f"The {role} space {space} is empty.")
 
 

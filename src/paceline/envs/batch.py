@@ -10,7 +10,7 @@ from gymnasium import Space
 from paceline.core import spaces
 from paceline.core.errors import UsageError
 from paceline.core.stop import Stop
-from paceline.core.types import MaskSource, Spec
+from paceline.core.types import Spec
 from paceline.envs.board import Board
 
 
@@ -51,11 +51,10 @@ class JaxBatch:
 def checked_spec(
     observation_space: Space | None,
     action_space: Space | None,
-    mask_source: MaskSource | None = None,
-    episode_limit: int | None = None,
+    episode_limit: int | None,
 ) -> Spec:
     if observation_space is None or action_space is None:
         raise UsageError("The environment must have an observation_space and an action_space.")
     spaces.check_supported(observation_space, "observation")
     spaces.check_supported(action_space, "action")
-    return Spec(observation_space, action_space, mask_source, episode_limit)
+    return Spec(observation_space, action_space, episode_limit=episode_limit)

@@ -19,13 +19,16 @@ class Board:
     """One row for each copy, in one block of memory that worker processes can share."""
 
     def __init__(self, spec: Spec, count: int, allocate: Callable[[int], Any] = bytearray) -> None:
+        def rows_of(leaf: spaces.Leaf) -> tuple[int, ...]:
+            return (count, *spaces.shape_of(leaf))
+
         action_leaves = [leaf for _, leaf in spaces.leaves(spec.action_space)]
         observation_leaves = [leaf for _, leaf in spaces.leaves(spec.observation_space)]
         mask_width = sum(actions.choice_counts(spec.action_space))
         layout: list[tuple[tuple[int, ...], Any]] = [
-            *(((count, *leaf.shape), leaf.dtype) for leaf in action_leaves),
+            *((rows_of(leaf), leaf.dtype) for leaf in action_leaves),
             ((3, count), np.float32),
-            *(((count, *leaf.shape), spaces.stored_dtype(leaf)) for leaf in observation_leaves),
+            *((rows_of(leaf), spaces.stored_dtype(leaf)) for leaf in observation_leaves),
             *([((count, mask_width), np.bool_)] if spec.mask_source else []),
         ]
         offsets = [0]

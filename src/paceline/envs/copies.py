@@ -40,8 +40,11 @@ class Copies:
         if not is_single(env):
             return env
         self._envs.append(env)
-        found = (getattr(env, name, None) for name in ("observation_space", "action_space"))
-        spec = checked_spec(*found, episode_limit=_episode_limit(env))
+        spec = checked_spec(
+            getattr(env, "observation_space", None),
+            getattr(env, "action_space", None),
+            _episode_limit(env),
+        )
         _, info = _reset(env, seed)
         return masks.with_mask_source(spec, info, env.has_wrapper_attr(masks.METHOD))
 
@@ -149,8 +152,9 @@ def _mild_action(spec: Spec, mask: np.ndarray | None) -> list[np.ndarray]:
     """The first allowed choice in each group, and the middle of each range."""
     space = spec.action_space
     groups = actions.mask_groups(space, actions.flatten_mask(space, mask), np)
-    chosen = np.array([group.argmax() for group in groups], int)
-    return actions.to_env(space, Action(chosen, np.zeros(actions.dimensions(space))), np)
+    chosen: Any = np.array([group.argmax() for group in groups], int)
+    middle: Any = np.zeros(actions.dimensions(space))
+    return actions.to_env(space, Action(chosen, middle), np)
 
 
 def _reset(env: gym.Env, seed: int | None) -> tuple[Any, dict[str, Any]]:

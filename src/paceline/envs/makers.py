@@ -61,7 +61,8 @@ class Maker:
             if is_atari and (spec.kwargs | self.env_args).get("obs_type") != "ram":
                 return self._make_atari(spec)
             defaults = {"max_episode_steps": self.max_episode_steps, "disable_env_checker": True}
-            return gym.make(spec, **defaults | self.env_args)
+            arguments: dict[str, Any] = defaults | self.env_args
+            return gym.make(spec, **arguments)
         except gym.error.DependencyNotInstalled:
             for prefix, extra in _EXTRAS.items():
                 if entry_point.startswith(prefix):

@@ -29,7 +29,7 @@ BUILT_IN = {
 
 
 class Request(NamedTuple):
-    count: int  # an object that exists already has as many copies as it has
+    copies: int  # an object that exists already has as many as it has
     workers: int | None
     seed: int  # for looking at a first copy, and for those that only take one when made
     env_args: dict[str, Any]
@@ -75,8 +75,8 @@ def _resolve_name(name: str) -> Source:
     if family in ("gymnax", "envpool"):
         if not importlib.util.find_spec(family):
             raise missing_extra(name, family)
-        opener = _open_gymnax if family == "gymnax" else _open_envpool
-        return Source(name, functools.partial(opener, task), True, True, True)
+        open_task = _open_gymnax if family == "gymnax" else _open_envpool
+        return Source(name, functools.partial(open_task, task), True, True, True)
 
     module, _, env_id = name.rpartition(":")
     spec = gym_ids.find(env_id, module or None, list(BUILT_IN))
@@ -100,14 +100,14 @@ def _open_envpool(task: str, request: Request) -> HostBatch:
     from paceline.envs.envpool_adapter import make_envpool
 
     limit = {"max_episode_steps": request.max_episode_steps} if request.max_episode_steps else {}
-    env = make_envpool(task, request.count, request.seed, request.env_args | limit)
+    env = make_envpool(task, request.copies, request.seed, request.env_args | limit)
     return Vector(env, request.seed, owned=True)
 
 
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
     """What a function makes is only known once it has been called."""
     maker = Maker(target, request.env_args, request.max_episode_steps, module)
-    pool = Pool(maker, request.count, request.workers)
+    pool = Pool(maker, request.copies, request.workers)
     try:
         found = pool.inspect(request.seed)
         if isinstance(found, Spec):
@@ -127,7 +127,7 @@ def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
         return _open_batched(env, request, owned=False)
     if request.workers:
         raise UsageError("Workers need a function that makes the environment, not the environment.")
-    return _open_made(lambda: _Borrowed(env), None, request._replace(count=1, workers=0))
+    return _open_made(lambda: _Borrowed(env), None, request._replace(copies=1, workers=0))
 
 
 def _open_batched(env: Any, request: Request, owned: bool) -> HostBatch | JaxBatch:
@@ -145,9 +145,9 @@ def _open_batched(env: Any, request: Request, owned: bool) -> HostBatch | JaxBat
 
 def _open_jax(env: Any, request: Request) -> JaxBatch:
     limit = request.max_episode_steps or getattr(env, "max_episode_steps", None)
-    spec = checked_spec(env.observation_space, env.action_space, episode_limit=limit)
+    spec = checked_spec(env.observation_space, env.action_space, limit)
     spec = masks.with_mask_source(spec, {}, hasattr(env, masks.METHOD))
-    return JaxBatch(env, spec, request.count)
+    return JaxBatch(env, spec, request.copies)
 
 
 def _is_jax_env(env: Any) -> bool:

@@ -55,7 +55,7 @@ class Vector(HostBatch):
                 "Build it with autoreset_mode=AutoresetMode.NEXT_STEP, which is the default."
             )
         limit = getattr(getattr(env.spec, "config", env.spec), "max_episode_steps", None)
-        spec = checked_spec(env.single_observation_space, env.single_action_space, None, limit)
+        spec = checked_spec(env.single_observation_space, env.single_action_space, limit)
         _, info = env.reset(seed=seed)
         has_method = False
         with suppress(AttributeError):  # only some implementations can call into their copies

@@ -70,7 +70,8 @@ class Learner:
 
     def begin(self, state: LearnerState, lanes: int) -> Lane:
         def window(_: spaces.Path, leaf: spaces.Leaf) -> Array:
-            return jnp.zeros((lanes, self.agent.history, *leaf.shape), spaces.stored_dtype(leaf))
+            shape = (lanes, self.agent.history, *spaces.shape_of(leaf))
+            return jnp.zeros(shape, spaces.stored_dtype(leaf))
 
         frames = spaces.map_space(window, self.spec.observation_space) if self.lead else None
         return Lane(self.agent.begin(state.agent, lanes), frames, self._rewards.begin(lanes))
@@ -111,7 +112,8 @@ class Learner:
         steps = self._prepared(state, unroll.steps)
         unroll = unroll._replace(steps=steps, extras=unroll.extras.agent)
 
-        curiosity, metrics = state.curiosity, {}
+        curiosity = state.curiosity
+        metrics: Metrics = {}
         if self._curiosity and curiosity:
             key, curiosity_key = jax.random.split(key)
             curiosity, unroll, metrics = self._curiosity.update(

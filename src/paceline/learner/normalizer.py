@@ -33,7 +33,7 @@ def observe(normalizer: Normalizer, fresh: Unroll) -> Normalizer:
 def apply(normalizer: Normalizer, observation: PyTree) -> PyTree:
     leaves, structure = jax.tree.flatten(observation)
     pairs = zip(normalizer, leaves, strict=True)
-    return structure.unflatten([x if m is None else _standardize(m, x) for m, x in pairs])
+    return jax.tree.unflatten(structure, [x if m is None else _standardize(m, x) for m, x in pairs])
 
 
 def _moments_for(leaf: spaces.Leaf) -> Moments | None:

@@ -112,6 +112,6 @@ class JaxLanes(Lanes):
 
 
 def _cast_for(value: Array, later: jax.ShapeDtypeStruct) -> Array:
-    if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
         return value
     return jax.lax.convert_element_type(value, jnp.result_type(value, later.dtype))

@@ -116,9 +116,10 @@ class Lockstep:
 
     def _as_data(self, limits: Limits) -> tuple[Any, ...]:
         rows = min(limits.rows, _MOST // self.lanes.count)
-        counts = (np.int32(max(0, min(n, _MOST))) for n in (rows, *limits[1:-1]))
+        counts = [np.int32(max(0, min(n, _MOST))) for n in (rows, *limits[1:-1])]
+        limits = Limits._make([*counts, np.float32(limits.recent_return)])
         missing = np.int32(max(0, RECENT - self.episodes))
-        return Limits(*counts, np.float32(limits.recent_return)), missing, self._total_steps
+        return limits, missing, self._total_steps
 
     def _init(self, seed: Array, reset: PyTree) -> LoopState:
         key, init_key = jax.random.split(make_key(seed))

@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 
-def make_key(words: ArrayLike) -> Array:
+def make_key(words: ArrayLike | list[int]) -> Array:
     """A key from two 32-bit words.
 
     Philox compiles to straight-line code on a CPU, where JAX's default is a loop for each draw.

@@ -109,10 +109,12 @@ class Encoder(eqx.Module):
 
         frames = () if history == 1 else (history,)
         leaves = [leaf for _, leaf in spaces.leaves(space)]
-        self.ranks = tuple(len(frames + leaf.shape) for leaf in leaves)
+        shapes = [(*frames, *spaces.shape_of(leaf)) for leaf in leaves]
+        self.ranks = tuple(len(shape) for shape in shapes)
         self.brightest = tuple(_brightest(leaf) for leaf in leaves)
         examples = (
-            jax.ShapeDtypeStruct((1, *frames, *leaf.shape), _input_dtype(leaf)) for leaf in leaves
+            jax.ShapeDtypeStruct((1, *shape), _input_dtype(leaf))
+            for shape, leaf in zip(shapes, leaves, strict=True)
         )
         features = jax.eval_shape(lambda b, x: b(x), self.body, spaces.assemble(space, examples))
         self.width = features.shape[-1]

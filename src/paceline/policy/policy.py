@@ -1,6 +1,7 @@
 """Acting on one raw observation at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,8 +40,8 @@ class Policy:
         self._action_leaves = [leaf for _, leaf in spaces.leaves(self.action_space)]
         # Flat, because walking the network's modules on each call would cost more than running it.
         self._arrays, self._structure = jax.tree.flatten(self.state)
-        self._greedy = self._compile(lambda *given: self._act(*given, explore=False))
-        self._exploring = self._compile(lambda *given: self._act(*given, explore=True))
+        self._greedy = self._compile(partial(self._act, explore=False))
+        self._exploring = self._compile(partial(self._act, explore=True))
         self._value = self._compile(lambda *given: self.learner.value(*given[:3])[0])
         self.seed(None)
 
@@ -109,14 +110,18 @@ class Policy:
         self, leaves: list[Any], mask: Any, first: bool, xp: Any, last: bool = False
     ) -> TimeStep:
         observation = spaces.assemble(self.observation_space, (leaf[None] for leaf in leaves))
-        flags = (xp.full(1, flag) for flag in (first, last, False))
         return TimeStep(
-            observation, xp.zeros(1, xp.float32), *flags, None if mask is None else mask[None]
+            observation,
+            reward=xp.zeros(1, xp.float32),
+            first=xp.full(1, first),
+            last=xp.full(1, last),
+            terminal=xp.full(1, False),
+            mask=None if mask is None else mask[None],
         )
 
     def _compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def policy(arrays: Any, memory: Memory | None, leaves: Any, mask: Any, words: Any) -> Any:
-            state = self._structure.unflatten(arrays)
+            state = jax.tree.unflatten(self._structure, arrays)
             lane = self.learner.begin(state, 1) if memory is None else memory.lane
             step = self._step(leaves, mask, memory is None, jnp)
             key = make_key([0, 0] if words is None else words)

@@ -49,8 +49,8 @@ class Description(msgspec.Struct, frozen=True):
     checksum: int
 
     def spec(self) -> Spec:
-        both = (build_space(space) for space in (self.observation_space, self.action_space))
-        return Spec(*both, self.mask_source, self.episode_limit)
+        observations, actions = build_space(self.observation_space), build_space(self.action_space)
+        return Spec(observations, actions, self.mask_source, self.episode_limit)
 
 
 class _Versioned(msgspec.Struct):
@@ -113,7 +113,7 @@ def fill(shapes: PyTree, arrays: dict[str, np.ndarray]) -> PyTree:
                 f"The policy does not fit this network: {name} has shape {stored} in the file "
                 f"and {expected.get(name)} here. Has the algorithm or the encoder changed?"
             )
-    return jax.tree.structure(shapes).unflatten([arrays[name] for name in expected])
+    return jax.tree.unflatten(jax.tree.structure(shapes), [arrays[name] for name in expected])
 
 
 def _named(tree: PyTree) -> dict[str, Any]:

@@ -47,9 +47,7 @@ class EnvSettings(Settings):
     def request(self, stream: Stream) -> sources.Request:
         seed = int(derive_seeds(self.seed, stream, 1)[0])
         arguments = self.env_args or {}
-        return sources.Request(
-            self.envs, self.workers, seed, arguments, self.max_episode_steps
-        )
+        return sources.Request(self.envs, self.workers, seed, arguments, self.max_episode_steps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +127,7 @@ def resolve(
     elif isinstance(algo, Agent):
         raise UsageError(f"An instance is taken as given. Use {cls.__name__}.preset({preset!r}).")
 
-    values = {"steps": cls.default_steps, "envs": cls.default_envs}
+    values: dict[str, Any] = {"steps": cls.default_steps, "envs": cls.default_envs}
     if preset is not None:
         values |= presets.named(builtin or cls.__name__, str(preset))
     if isinstance(algo, Agent):  # the preset then gives only the steps and the number of copies

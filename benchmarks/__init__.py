@@ -1,0 +1,1 @@
+"""Measurements of speed and of learning. Run each from the root of the repository."""
