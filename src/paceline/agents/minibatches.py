@@ -1,4 +1,4 @@
-"""Passes over a rollout in shuffled minibatches."""
+"""Passes over a rollout in random minibatches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from jax import Array
 
 from paceline.core.types import Metrics
 from paceline.maths.moments import weighted_mean
-from paceline.maths.random import shuffled_indices
 from paceline.maths.trees import select
 
 Carry = TypeVar("Carry")
@@ -58,9 +57,22 @@ class Minibatches:
             # Momentum would move the weights even if nothing here is real.
             return select(weight.any(), learned, carry), (metrics, weight.sum())
 
-        keys = jax.random.split(key, self.epochs)
-        order = jax.vmap(lambda key: shuffled_indices(key, per_epoch * columns))(keys)
+        order = jax.vmap(lambda key: _deal(key, per_epoch, columns))(
+            jax.random.split(key, self.epochs)
+        )
         metrics: Metrics
         totals: Array
         carry, (metrics, totals) = jax.lax.scan(minibatch, carry, order.reshape(-1, columns))
         return carry, {name: weighted_mean(values, totals) for name, values in metrics.items()}
+
+
+def _deal(key: Array, hands: int, size: int) -> Array:
+    """The numbers below `hands * size`, dealt so that each hand gets one of every `hands` in a row.
+
+    Any number is as likely in one hand as in another, as after a shuffle. But neighbouring rows,
+    which are alike, are kept apart, and there is no long sort: that took a twentieth of a run.
+    """
+    order_key, cut_key = jax.random.split(key)
+    seats = jax.random.permutation(order_key, hands)[:, None]
+    cuts = jax.random.randint(cut_key, (1, size), 0, hands)
+    return hands * jnp.arange(size)[None] + (seats + cuts) % hands

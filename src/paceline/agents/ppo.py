@@ -12,7 +12,7 @@ from paceline.agents.on_policy import Extras, OnPolicyAgent
 from paceline.core.schedules import Linear, Schedule, current
 from paceline.core.settings import Fraction, Size, setting
 from paceline.core.types import Action, Clock, Metrics, TimeStep, Unroll
-from paceline.maths.moments import standardize, weighted_mean
+from paceline.maths.moments import explained_variance, standardize, weighted_mean
 from paceline.maths.returns import generalized_advantages
 from paceline.maths.trees import index
 from paceline.networks.actor_critic import ActorCritic
@@ -38,12 +38,13 @@ class PPO(OnPolicyAgent):
     def update(self, state: State, unroll: Unroll, key: Array, clock: Clock) -> Update:
         _, values = self.evaluate(state.weights, unroll)
         advantages = generalized_advantages(unroll.steps, values, self.gamma, self.gae_lambda)
+        targets = values[:-1] + advantages
         rows = Rows(
             index(unroll.steps, slice(-1)),
             unroll.actions,
             unroll.extras,
             standardize(advantages, unroll.weight),
-            advantages + values[:-1],
+            targets,
         )
 
         def learn(state: State, rows: Rows, weight: Array) -> tuple[State, Metrics]:
@@ -56,7 +57,10 @@ class PPO(OnPolicyAgent):
             return State(step.weights, step.optimizer), step.found | {"grad_norm": step.grad_norm}
 
         passes = Minibatches(self.epochs, self.batch_size, self.sequence if self.memory else 1)
-        return Update(*passes.run(learn, state, rows, unroll.weight, key))
+        state, metrics = passes.run(learn, state, rows, unroll.weight, key)
+        # Before the passes, which fit the critic to these very targets.
+        metrics["explained_variance"] = explained_variance(values[:-1], targets, unroll.weight)
+        return Update(state, metrics)
 
     def loss(
         self, network: ActorCritic, rows: Rows, weight: Array, clock: Clock

@@ -13,9 +13,11 @@ import numpy as np
 from jax import Array
 
 from paceline.core.errors import UsageError
+from paceline.core.machine import usable_cores
 from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
+from paceline.loops.compiling import compile_loop
 from paceline.loops.feeds import Fed, Feed, Totals, feed_for
 from paceline.loops.lanes import BROKEN, GO_ON, Lanes
 from paceline.loops.tally import RECENT, Episodes, Tally
@@ -83,8 +85,8 @@ class Lockstep:
         started = time.perf_counter()
         self.state: LoopState = jax.jit(self._init)(derive_seeds(seed, Stream.AGENT, 2), reset)
         lanes.raise_flaw(self.state.step)
-        program = jax.jit(self._advance, donate_argnums=0)
-        self._program = program.lower(self.state, *self._as_data(Limits(rows=0))).compile()
+        arguments = (self.state, *self._as_data(Limits(rows=0)))
+        self._program = compile_loop(self._advance, backend.start(usable_cores()), *arguments)
         self.compile_seconds = time.perf_counter() - started
 
     @property

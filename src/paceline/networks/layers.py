@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from paceline.networks.product import product
+
 Activation: TypeAlias = Literal["tanh", "relu", "elu", "gelu", "silu", "leaky_relu"]
 
 RELU_GAIN = math.sqrt(2)
@@ -30,8 +32,8 @@ class Dense(eqx.Module):
 
     def __call__(self, x: Array) -> Array:
         # XLA's CPU kernels are fastest on a plain matrix, so all batch axes are merged.
-        product = x.reshape(-1, x.shape[-1]) @ self.weight + self.bias[None]
-        return product.reshape(*x.shape[:-1], self.outputs)
+        rows = product(x.reshape(-1, x.shape[-1]), self.weight) + self.bias[None]
+        return rows.reshape(*x.shape[:-1], self.outputs)
 
     @property
     def outputs(self) -> int:
