@@ -19,8 +19,8 @@ def parse_count(text: str) -> int:
 
 def parse_duration(text: str) -> float:
     """Read `90`, `90s`, `10m` or `1h30m` as seconds."""
-    text = text.lower().replace(" ", "")
-    if not re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER}[smhd])+", text):
+    text = text.lower().strip()
+    if not re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER} *[smhd] *)+", text):
         raise ValueError("expected a duration such as 90s, 10m or 1h30m")
-    parts = re.findall(rf"({_NUMBER})([smhd]?)", text)
+    parts = re.findall(rf"({_NUMBER}) *([smhd]?)", text)
     return sum(float(number) * _SECONDS[unit] for number, unit in parts)

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 def describe_space(space: Space) -> dict[str, Any]:
     """A description that `build_space` turns back into an equal space."""
     if isinstance(space, Dict):  # pairs, because a key need not be a string
-        return {"dict": [[key, describe_space(part)] for key, part in space.items()]}
+        return {"dict": [[_plain(key), describe_space(part)] for key, part in space.items()]}
     if isinstance(space, Tuple):
         return {"tuple": [describe_space(part) for part in space]}
     if isinstance(space, MultiBinary):
@@ -44,6 +44,10 @@ def build_space(description: dict[str, Any]) -> Space:
             low, high = (b.reshape(shape) if b.ndim else np.full(shape, b) for b in (low, high))
             return Box(low, high, tuple(shape), dtype)
     raise ValueError(f"not a space: {description}")
+
+
+def _plain(key: Any) -> Any:
+    return key.item() if isinstance(key, np.generic) else key
 
 
 def _describe_bound(bound: np.ndarray) -> Any:
