@@ -22,10 +22,11 @@ def find(env_id: str, module: str | None, also_known: list[str]) -> EnvSpec:
             importlib.import_module("ale_py")  # registers its games
         elif _ATARI.match(env_id):
             raise missing_extra(env_id, "atari")
-    if env_id in gym.registry:
+    if env_id in gym.registry and not _is_retired(gym.registry[env_id]):
         return gym.registry[env_id]
 
-    by_age = sorted(gym.registry.values(), key=lambda spec: spec.version or 0)
+    usable = (spec for spec in gym.registry.values() if not _is_retired(spec))
+    by_age = sorted(usable, key=lambda spec: spec.version or 0)
     newest = {re.sub(r"-v\d+$", "", spec.id): spec for spec in by_age}
     with suppress(KeyError):
         return newest[env_id]
@@ -34,6 +35,11 @@ def find(env_id: str, module: str | None, also_known: list[str]) -> EnvSpec:
         f"There is no environment {env_id!r}.{nearest} "
         "Name your own as file.py:Name, or one that a package registers as package:Id-v0."
     )
+
+
+def _is_retired(spec: EnvSpec) -> bool:
+    """Gymnasium keeps ids such as HalfCheetah-v3 registered, to a function that only raises."""
+    return getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
 
 
 def _import_registrar(module: str) -> None:

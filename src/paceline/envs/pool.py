@@ -3,19 +3,17 @@
 import itertools
 import mmap
 import os
-import pickle
 import tempfile
 from contextlib import ExitStack
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from paceline.core.errors import UsageError
 from paceline.core.machine import usable_cores
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
-from paceline.envs import worker
+from paceline.envs import recipes, worker
 from paceline.envs.batch import HostBatch
 from paceline.envs.board import Board
 from paceline.envs.copies import Copies, StepCost
@@ -45,7 +43,7 @@ class Pool(HostBatch):
                 'Put that call under `if __name__ == "__main__":`.'
             )
         self.count, self._wanted = count, workers
-        self._recipe = None if workers == 0 else _recipe(maker, required=workers is not None)
+        self._recipe = None if workers == 0 else recipes.pack(maker, required=workers is not None)
         self._takes_a_share = maker.is_safe or self._recipe is None
         self.needs_own_thread = self._takes_a_share and not maker.is_safe
         self._local = Copies(maker)
@@ -121,20 +119,6 @@ class Pool(HostBatch):
     def _allocate(self, size: int) -> mmap.mmap:
         self._memory.truncate(size)
         return mmap.mmap(self._memory.fileno(), size)
-
-
-def _recipe(maker: Maker, required: bool) -> bytes | None:
-    """The maker as bytes for a worker, or None if its copies have to stay in this process."""
-    try:
-        if os.name != "posix":
-            raise TypeError("workers need Linux or macOS")
-        return cloudpickle.dumps(maker)
-    except (TypeError, RuntimeError, ValueError, pickle.PicklingError) as error:
-        if required:
-            raise UsageError(
-                f"The environment cannot be sent to a worker process ({error}). Use workers=0."
-            ) from None
-        return None
 
 
 def _nameless_file() -> Any:

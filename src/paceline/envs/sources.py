@@ -97,11 +97,10 @@ def _open_gymnax(task: str, request: Request) -> JaxBatch:
 
 
 def _open_envpool(task: str, request: Request) -> HostBatch:
-    from paceline.envs.envpool_adapter import make_envpool
+    from paceline.envs.envpool_adapter import open_envpool
 
     limit = {"max_episode_steps": request.max_episode_steps} if request.max_episode_steps else {}
-    env = make_envpool(task, request.copies, request.seed, request.env_args | limit)
-    return Vector(env, request.seed, owned=True)
+    return open_envpool(task, request.copies, request.seed, request.env_args | limit)
 
 
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:

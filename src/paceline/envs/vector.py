@@ -19,16 +19,21 @@ from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
 class Vector(HostBatch):
     needs_own_thread = True
 
-    def __init__(self, env: VectorEnv, seed: int, owned: bool) -> None:
-        """One that is not `owned` is the user's to close."""
+    def __init__(self, env: VectorEnv, seed: int | None, owned: bool) -> None:
+        """Without a `seed`, it was seeded when made. One that is not `owned` is left open."""
         self.env, self.count, self._owned = env, env.num_envs, owned
-        self.spec = self._inspect(seed)
+        self._takes_seeds = seed is not None
+        try:
+            self.spec = self._inspect(seed)
+        except BaseException:
+            self.close()
+            raise
         self.board = Board(self.spec, self.count)
         self._leaves = spaces.leaves(self.spec.observation_space)
 
     def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
         # Not every implementation takes a list. Each adds the copy's index to a single seed.
-        observation, info = self.env.reset(seed=int(seeds[0]))
+        observation, info = self.env.reset(seed=int(seeds[0]) if self._takes_seeds else None)
         self.board.rewards[:], self.board.phases[:] = 0, FIRST
         self._record(observation, info)
 
@@ -46,15 +51,19 @@ class Vector(HostBatch):
         if self._owned:
             self.env.close()
 
-    def _inspect(self, seed: int) -> Spec:
+    def _inspect(self, seed: int | None) -> Spec:
         env = self.env
-        mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        # The attribute first: the metadata may be that of a class, shared with other VectorEnvs.
+        stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
         if mode != AutoresetMode.NEXT_STEP:
             raise UsageError(
                 f"This VectorEnv's autoreset mode is {mode.value}, and only NextStep is supported. "
                 "Build it with autoreset_mode=AutoresetMode.NEXT_STEP, which is the default."
             )
         limit = getattr(getattr(env.spec, "config", env.spec), "max_episode_steps", None)
+        limit = getattr(env.spec, "kwargs", {}).get("max_episode_steps") or limit  # by make_vec
+        limit = None if limit == -1 else limit
         spec = checked_spec(env.single_observation_space, env.single_action_space, limit)
         _, info = env.reset(seed=seed)
         has_method = False

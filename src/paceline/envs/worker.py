@@ -1,6 +1,5 @@
 """What runs in a worker process. It is started afresh, not forked, and never imports JAX."""
 
-import ctypes
 import mmap
 import os
 import random
@@ -12,18 +11,16 @@ import traceback
 from contextlib import closing, suppress
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from paceline.core.errors import EnvError, UsageError
 from paceline.core.types import Spec
+from paceline.envs import recipes
 from paceline.envs.board import Board
 from paceline.envs.channel import Channel
 from paceline.envs.copies import Copies
 
 is_worker = False
-
-_PR_SET_PDEATHSIG = 1
 
 
 class WorkerCopies(Copies):
@@ -32,7 +29,7 @@ class WorkerCopies(Copies):
         self._board_descriptor = board_descriptor
 
     def load(self, recipe: bytes) -> None:
-        self._make = cloudpickle.loads(recipe)
+        self._make = recipes.unpack(recipe)
 
     def inspect(self, seed: int) -> Spec | None:
         found = super().inspect(seed)
@@ -54,11 +51,11 @@ class WorkerCopies(Copies):
         super().reset(seeds, once)
 
 
-def main(channel_descriptor: int, board_descriptor: int, trainer: int) -> None:
+def main(channel_descriptor: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
     global is_worker
     is_worker = True
-    _follow(trainer)
-    for descriptor in (channel_descriptor, board_descriptor):
+    _follow(trainer, lifeline)
+    for descriptor in (channel_descriptor, board_descriptor, lifeline):
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     channel = Channel(channel_descriptor)
     with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
@@ -79,8 +76,8 @@ def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) ->
         return EnvError(f"The environment raised an error:\n\n{traceback.format_exc().rstrip()}")
 
 
-def _follow(trainer: int) -> None:
-    """End when the trainer does, even in the middle of a step that never returns."""
+def _follow(trainer: int, lifeline: int) -> None:
+    """End, with any simulator, when the trainer does, even in a step that never returns."""
 
     def watch() -> None:
         while os.getppid() == trainer:
@@ -89,5 +86,11 @@ def _follow(trainer: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":  # needs no GIL, which a stuck C extension may be holding
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel kills this process group when the other end closes. Unlike the thread, that
+        # needs no GIL, which a stuck C extension may be holding.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

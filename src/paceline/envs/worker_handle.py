@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -14,18 +15,20 @@ from paceline.envs.channel import Channel
 
 # Unlike multiprocessing's spawn, this does not run the user's script again.
 _START = (
-    "import sys; numbers, sys.path[:] = sys.argv[1:4], sys.argv[4:]; del sys.argv[1:]; "
+    "import sys; numbers, sys.path[:] = sys.argv[1:5], sys.argv[5:]; del sys.argv[1:]; "
     "from paceline.envs.worker import main; main(*map(int, numbers))"
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_TO_CLOSE = 3
+_SECONDS_IF_BUSY = 0.5
 
 
 class Worker:
     def __init__(self, board_descriptor: int) -> None:
         ours, theirs = socket.socketpair()
-        with theirs:
-            descriptors = (theirs.fileno(), board_descriptor)
+        self._lifeline, their_lifeline = socket.socketpair()  # nothing is ever sent on it
+        with theirs, their_lifeline:
+            descriptors = (theirs.fileno(), board_descriptor, their_lifeline.fileno())
             arguments = map(str, (*descriptors, os.getpid(), *sys.path))
             self.process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, *arguments],
@@ -37,6 +40,7 @@ class Worker:
             )
         self._channel = Channel(ours.detach())
         self._unanswered = 0
+        self._deadline = 0.0
 
     def request(self, method: str | None = None, *arguments: Any) -> None:
         """Start a method of the worker's copies; without one, a step."""
@@ -70,16 +74,20 @@ class Worker:
     def dismiss(self) -> None:
         """Let it close its environments and exit."""
         self._channel.close()
+        seconds = _SECONDS_IF_BUSY if self._unanswered else _SECONDS_TO_CLOSE
+        self._deadline = time.monotonic() + seconds
 
     def reap(self) -> None:
-        """End it, and whatever it started. One that is stuck in a step is not waited for."""
+        """End it, and whatever it started. Workers that were dismissed together share one wait."""
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.1 if self._unanswered else _SECONDS_TO_CLOSE)
+            self.process.wait(max(0, self._deadline - time.monotonic()))
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        self._lifeline.close()
 
     def _death(self) -> EnvError:
+        self._deadline = time.monotonic() + _SECONDS_TO_CLOSE  # so that the status is its own
         self.reap()
         code = self.process.returncode
         how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
