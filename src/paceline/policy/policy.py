@@ -66,7 +66,7 @@ class Policy:
         explore: bool = False,
     ) -> tuple[Any, Memory]:
         """An action, and the memory to pass with the next step. An episode starts without one."""
-        inputs = self._inputs(observation, mask, needs_mask=True)
+        inputs = self._inputs(observation, memory, mask, needs_mask=True)
         if explore:
             words = self._random.integers(2**32, size=2, dtype=np.uint32)
             values, memory = self._exploring(self._arrays, memory, *inputs, words)
@@ -83,14 +83,23 @@ class Policy:
 
     def value(self, observation: Any, memory: Memory | None = None, *, mask: Any = None) -> float:
         """The critic's estimate of the discounted return. `memory` is what `act` would be given."""
-        inputs = self._inputs(observation, mask, needs_mask=False)
+        inputs = self._inputs(observation, memory, mask, needs_mask=False)
         return float(self._value(self._arrays, memory, *inputs, None))
 
     def save(self, path: str | Path) -> None:
         """Write one `.safetensors` file, which `paceline.load` opens."""
-        storage.write(Path(path), self.learner, self.state, self.clock, self.origin)
+        path = Path(path).expanduser()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        storage.write(path, self.learner, self.state, self.clock, self.origin)
 
-    def _inputs(self, observation: Any, mask: Any, needs_mask: bool) -> tuple[Any, Any]:
+    def _inputs(
+        self, observation: Any, memory: Any, mask: Any, needs_mask: bool
+    ) -> tuple[Any, Any]:
+        if not isinstance(memory, Memory | None):
+            raise UsageError(
+                f"memory is the second value that act returns, not {type(memory).__name__}. "
+                "A mask is passed as mask=."
+            )
         spec = self.learner.spec
         leaves = [checks.observation_leaf(observation, *leaf) for leaf in self._observation_leaves]
         if mask is None and spec.mask_source == "observation":

@@ -38,7 +38,6 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Description(msgspec.Struct, frozen=True):
-    format: int
     origin: Origin
     settings: dict[str, Any]
     observation_space: dict[str, Any]
@@ -46,7 +45,6 @@ class Description(msgspec.Struct, frozen=True):
     mask_source: MaskSource | None
     episode_limit: int | None
     progress: float
-    checksum: int
 
     def spec(self) -> Spec:
         observations, actions = build_space(self.observation_space), build_space(self.action_space)
@@ -57,12 +55,16 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+class _Envelope(_Versioned):
+    checksum: int  # of the description's text and the arrays
+    description: msgspec.Raw
+
+
 def write(path: Path, learner: Learner, state: LearnerState, clock: Clock, origin: Origin) -> None:
     """Replace the file in one step, so that a crash leaves the old one whole."""
     arrays = {name: np.array(leaf, order="C") for name, leaf in _named(state).items()}
     spec = learner.spec
     description = Description(
-        FORMAT,
         origin,
         learner.agent.as_data(),
         describe_space(spec.observation_space),
@@ -70,9 +72,10 @@ def write(path: Path, learner: Learner, state: LearnerState, clock: Clock, origi
         spec.mask_source,
         spec.episode_limit,
         float(clock.progress),
-        _checksum(arrays),
     )
-    metadata = {_METADATA_KEY: msgspec.json.encode(description).decode()}
+    text = msgspec.json.encode(description)
+    envelope = _Envelope(FORMAT, _checksum(text, arrays), msgspec.Raw(text))
+    metadata = {_METADATA_KEY: msgspec.json.encode(envelope).decode()}
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("wb") as file:
@@ -94,12 +97,15 @@ def read(path: Path) -> tuple[Description, dict[str, np.ndarray]]:
                     f"{path} is in format {version}, and this release reads up to {FORMAT}. "
                     "Upgrade Paceline."
                 )
-            description = msgspec.json.decode(text, type=Description)
+            envelope = msgspec.json.decode(text, type=_Envelope)
+            description = msgspec.json.decode(envelope.description, type=Description)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is damaged, or is not a policy: {error}") from None
-    if _checksum(arrays) != description.checksum:
-        raise UsageError(f"{path} is damaged: its arrays do not match their checksum.")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error}") from None
+    if _checksum(bytes(envelope.description), arrays) != envelope.checksum:
+        raise UsageError(f"{path} is damaged: it does not match its checksum.")
     return description, arrays
 
 
@@ -123,8 +129,8 @@ def _named(tree: PyTree) -> dict[str, Any]:
     }
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> int:
-    checksum = 0
+def _checksum(description: bytes, arrays: dict[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(description)
     for name in sorted(arrays):
         checksum = zlib.crc32(arrays[name].tobytes(), checksum)
     return checksum
