@@ -90,10 +90,11 @@ class Config:
     def as_toml(self) -> str:
         run = dataclasses.replace(self.run, env_args=None).as_data()
         values = {"format": FORMAT, "env": self.source.name, "algo": self.algorithm}
+        values["preset"] = "none"  # its values are all here, and no other may add to them
         values |= {key: value for key, value in run.items() if value is not None}
         values |= {k: "none" if v is None else v for k, v in self.agent.as_data().items()}
         values["encoder"] = self.encoder or "none"
-        notes = f"# Preset: {self.preset or 'none'}\n"
+        notes = f"# Resolved from preset: {self.preset or 'none'}\n"
         try:
             return notes + tomli_w.dumps(values | {"env_args": self.plain_env_args})
         except TypeError:
@@ -108,9 +109,7 @@ def resolve(
     """`flags` has None for what was not given, and `changes` is what `--set` gave."""
     flags = {**changes, **{key: value for key, value in flags.items() if value is not None}}
     from_file = {} if config_file is None else _read(Path(config_file).expanduser(), flags)
-    given = from_file | flags
-    if all(isinstance(level.get("env_args"), dict) for level in (from_file, flags)):
-        given["env_args"] = from_file["env_args"] | flags["env_args"]
+    given = _overlaid(from_file, flags)
     if "env" not in given:
         raise UsageError("Name an environment, as in: paceline train CartPole-v1")
     source = sources.resolve(given.pop("env"))
@@ -133,7 +132,7 @@ def resolve(
     if isinstance(algo, Agent):  # the preset then gives only the steps and the number of copies
         values |= {name: getattr(algo, name) for name in cls.names()}
         preset = None
-    values |= given
+    values = _overlaid(values, given)
 
     encoder = values.pop("encoder", None)
     chosen = {name: values.pop(name) for name in cls.names() if name in values}
@@ -150,6 +149,13 @@ def resolve(
         preset,
         envs_were_chosen="envs" in flags,
     )
+
+
+def _overlaid(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """The environment's arguments take precedence one by one, like any other setting."""
+    if all(isinstance(level.get("env_args"), dict) for level in (lower, upper)):
+        return lower | upper | {"env_args": lower["env_args"] | upper["env_args"]}
+    return lower | upper
 
 
 def _class_of(algo: Any) -> type[Agent]:

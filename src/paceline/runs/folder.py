@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +92,10 @@ def _new_folder(env: str, algorithm: str) -> Path:
         re.sub(r"[^\w.-]+", "-", name.rpartition(":")[2]).strip("-.") for name in (env, algorithm)
     )
     stem = "-".join([*parts, time.strftime("%Y%m%d-%H%M%S")])
+    Path("runs").mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        if not path.exists():
-            try:
-                path.mkdir(parents=True)
-            except FileExistsError:
-                continue
+        with suppress(FileExistsError):
+            path.mkdir()
             break
     return path
