@@ -1,6 +1,8 @@
 """Options that several commands take, and the reading of KEY=VALUE."""
 
+import ast
 import tomllib
+from contextlib import suppress
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -27,19 +29,22 @@ MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.
 Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON lines on standard output.")]
 
-# How Python users spell them. Read as words, "False" would be true to an environment.
-_PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
-
 
 def assignments(pairs: list[str] | None, flag: str) -> dict[str, Any]:
-    """Each value is TOML, or else a bare word."""
     values = {}
     for pair in pairs or []:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise UsageError(f"{flag} takes KEY=VALUE, not {pair!r}.")
-        try:
-            values[key] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            values[key] = _PYTHON_CONSTANTS.get(text, text)
+        values[key] = _value(text)
     return values
+
+
+def _value(text: str) -> Any:
+    """TOML, or else a Python literal, or else a bare word."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    # As words, False would be true to an environment, and .5 and (64, 64) would not be numbers.
+    with suppress(ValueError, SyntaxError, TypeError):
+        return ast.literal_eval(text)
+    return text
