@@ -24,6 +24,7 @@ from paceline.policy.loading import load
 from paceline.policy.policy import Policy
 from paceline.policy.storage import Origin
 from paceline.runs.config import EnvSettings
+from paceline.runs.trainer import Run
 
 # Where an environment states no limit. Atari's own, 27,000 steps, is within it.
 ENDLESS_AFTER = 30_000
@@ -48,7 +49,7 @@ class Evaluation:
 
 
 def evaluate(
-    policy: Policy | str | Path,
+    policy: Policy | Run | str | Path,
     env: Any = None,
     *,
     episodes: int | str = 20,
@@ -59,11 +60,13 @@ def evaluate(
     max_episode_steps: int | None = None,
     explore: bool = False,
 ) -> Evaluation:
-    """Play whole episodes with a policy or a saved run: greedily, unless `explore`.
+    """Play whole episodes with a policy, a run or a run folder: greedily, unless `explore`.
 
     Without `env`, or with the run's own, its `env_args` and `max_episode_steps` apply again.
     """
-    if not isinstance(policy, Policy):
+    if isinstance(policy, Run):
+        policy = policy.policy
+    elif not isinstance(policy, Policy):
         policy = load(policy)
     origin = policy.origin
     source = sources.resolve(_own_env(origin) if env is None else env)

@@ -50,7 +50,7 @@ def test_the_score_is_the_environments_own_return():
     agent = pl.A2C(hidden=(4,), rollout=4, scale_rewards=True, clip_rewards=True, curiosity=1.0)
     env = jax_toys.Count(reward=100.0)
     run = train(env, algo=agent, steps=60, out="run")
-    assert run.return_mean == pl.evaluate(run.policy, env).mean == 300
+    assert run.return_mean == pl.evaluate(run, env).mean == 300
     assert {line["return"] for line in lines_of("run/episodes.jsonl")} == {300}
 
 
