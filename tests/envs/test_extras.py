@@ -6,6 +6,7 @@ from gymnasium.spaces import Box, Discrete
 
 from paceline import UsageError
 from paceline.core.stop import Stop
+from paceline.runs import config
 from tests.envs.driving import assert_same, experience, opened
 
 
@@ -70,6 +71,13 @@ def test_atari_has_the_standard_preprocessing():
                 break
             batch.step(Stop())
         assert (game.lives(), batch.board.phases[0]) == (4, 0)  # a lost life is no end
+
+
+@pytest.mark.parametrize("preset", [None, "none", "paper"])
+def test_atari_stacks_frames_whatever_the_preset(preset):
+    pytest.importorskip("ale_py")
+    agent = config.resolve({"env": "ALE/Pong-v5", "algo": "dqn", "preset": preset}, {}, None).agent
+    assert (agent.history, agent.clip_rewards) == (4, True)
 
 
 def test_atari_memory_is_left_as_it_is():

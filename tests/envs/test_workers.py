@@ -55,8 +55,8 @@ def test_random_experience_does_not_depend_on_the_number_of_workers(env):
         assert_same(experience(env, 30, copies=5, workers=workers), expected)
 
 
-def test_workers_seed_the_global_generator_apart():
-    first, again = (experience(toys.GlobalDraw, 3, workers=2).observation for _ in range(2))
+def test_each_copy_has_its_own_global_generators_however_copies_are_shared_out():
+    first, again = (experience(toys.GlobalDraw, 3, workers=n).observation for n in (2, None))
     assert len(np.unique(first)) == 8
     assert_same(again, first)
 

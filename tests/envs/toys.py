@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import random
 import sqlite3
 import subprocess
 import sys
@@ -57,8 +58,12 @@ class Draw(Count):
 
 
 class GlobalDraw(Count):
+    def __init__(self):
+        super().__init__()
+        self.offset = np.random.random()
+
     def observe(self):
-        return np.float32([np.random.random()])
+        return np.float32([self.offset + np.random.random() + random.random()])
 
 
 class Far(Count):

@@ -33,6 +33,7 @@ class Copies:
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._envs: list[gym.Env] = []
+        self.current = 0  # the copy whose code is running
 
     def inspect(self, seed: int) -> Any:
         """Make the first copy and return its `Spec`; or, if it is no `gym.Env`, the copy."""
@@ -49,7 +50,7 @@ class Copies:
         return masks.with_mask_source(spec, info, env.has_wrapper_attr(masks.METHOD))
 
     def time_steps(self, spec: Spec, seed: int) -> StepCost:
-        """Time a few steps of the first copy, which is then closed so that it leaves no trace."""
+        """Time a few steps of the first copy."""
         board = Board(spec, 1)
         self.attach(spec, board, range(1))
         self.reset([seed], once=False)
@@ -63,12 +64,12 @@ class Copies:
             self.step()
             walls.append(time.perf_counter() - started)
             cpu += time.process_time() - cpu_started
-        self.close()
         return StepCost(statistics.median(walls), cpu / len(walls))
 
     def attach(self, spec: Spec, board: Board, rows: range) -> None:
         """Run one copy on each of these rows of the board."""
         while len(self._envs) < len(rows):
+            self.current = len(self._envs)
             self._envs.append(self._make())
         if len({id(env.unwrapped) for env in self._envs}) < len(self._envs):
             raise UsageError(
@@ -101,6 +102,7 @@ class Copies:
 
         rewards, phases = self._rewards, self._phases
         for row, env in enumerate(self._envs):
+            self.current = row
             if phases[row] >= TRUNCATED:
                 if not self._once:
                     self._begin(row, None)
@@ -120,6 +122,7 @@ class Copies:
                 closing.callback(self._envs.pop().close)
 
     def _begin(self, row: int, seed: int | None) -> None:
+        self.current = row
         observation, info = _reset(self._envs[row], seed)
         self._rewards[row], self._phases[row] = 0.0, FIRST
         self._record(row, observation, info)

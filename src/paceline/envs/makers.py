@@ -37,6 +37,10 @@ class Maker:
         renders = (self.target.kwargs | self.env_args).get("render_mode") is not None
         return str(self.target.entry_point).startswith(_SAFE) and not renders
 
+    @property
+    def is_atari(self) -> bool:
+        return str(getattr(self.target, "entry_point", "")).startswith("ale_py")
+
     def __call__(self) -> Any:
         if self.module:
             importlib.import_module(self.module)
@@ -56,9 +60,8 @@ class Maker:
 
     def _make_registered(self, spec: EnvSpec) -> gym.Env:
         entry_point = str(spec.entry_point)
-        is_atari = entry_point.startswith("ale_py")
         try:
-            if is_atari and (spec.kwargs | self.env_args).get("obs_type") != "ram":
+            if self.is_atari and (spec.kwargs | self.env_args).get("obs_type") != "ram":
                 return self._make_atari(spec)
             defaults = {"max_episode_steps": self.max_episode_steps, "disable_env_checker": True}
             arguments: dict[str, Any] = defaults | self.env_args

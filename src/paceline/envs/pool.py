@@ -36,13 +36,13 @@ def choose_processes(cost: StepCost, count: int, cores: int) -> int:
 class Pool(HostBatch):
     """A copy's seed depends on its row alone, so how rows are shared out never changes results."""
 
-    def __init__(self, maker: Maker, count: int, workers: int | None) -> None:
+    def __init__(self, maker: Maker, count: int, workers: int | None, seed: int) -> None:
         if worker.is_worker:
             raise UsageError(
                 "The environment's module starts a run when it is imported. "
                 'Put that call under `if __name__ == "__main__":`.'
             )
-        self.count, self._wanted = count, workers
+        self.count, self._wanted, self._seed = count, workers, seed
         self._recipe = None if workers == 0 else recipes.pack(maker, required=workers is not None)
         self._takes_a_share = maker.is_safe or self._recipe is None
         self.needs_own_thread = self._takes_a_share and not maker.is_safe
@@ -51,18 +51,18 @@ class Pool(HostBatch):
         self._cleanup = ExitStack()
         self._memory = self._cleanup.enter_context(_nameless_file())
 
-    def inspect(self, seed: int) -> Any:
+    def inspect(self) -> Any:
         """Make one copy and return its `Spec`; failing that, what was made here, or None."""
-        if self._takes_a_share:
-            return self._local.inspect(seed)
-        self._hire(1)
-        self._workers[0].request("inspect", seed)
-        return self._workers[0].result()
+        if not self._takes_a_share:
+            self._hire(1)
+        return self._on_first_copy("inspect", self._seed)
 
-    def start(self, spec: Spec, seed: int) -> None:
+    def start(self, spec: Spec) -> None:
         """Make the other copies."""
         self.spec = spec
-        processes = self._processes(seed)
+        processes = self._processes()
+        if self.count > 1:  # made afresh, so that whether it was timed leaves no trace
+            self._on_first_copy("close")
         self.workers = processes - self._takes_a_share
         self._hire(self.workers - len(self._workers))
         self.board = Board(spec, self.count, self._allocate)
@@ -96,17 +96,19 @@ class Pool(HostBatch):
                 helper.dismiss()
             self._local.close()
 
-    def _processes(self, seed: int) -> int:
+    def _processes(self) -> int:
         if self._recipe is None or self.count == 1:
             return 1
         if self._wanted is not None:
             return min(self._wanted + self._takes_a_share, self.count)
-        if self._takes_a_share:
-            cost = self._local.time_steps(self.spec, seed)
-        else:
-            self._workers[0].request("time_steps", self.spec, seed)
-            cost = self._workers[0].result()
+        cost = self._on_first_copy("time_steps", self.spec, self._seed)
         return choose_processes(cost, self.count, usable_cores())
+
+    def _on_first_copy(self, method: str, *arguments: Any) -> Any:
+        if self._takes_a_share:
+            return getattr(self._local, method)(*arguments)
+        self._workers[0].request(method, *arguments)
+        return self._workers[0].result()
 
     def _hire(self, count: int) -> None:
         for _ in range(count):
@@ -114,7 +116,7 @@ class Pool(HostBatch):
             self._workers.append(helper)
             self._cleanup.callback(helper.reap)
         for helper in self._workers[len(self._workers) - count :]:
-            helper.request("load", self._recipe)
+            helper.request("load", self._recipe, self._seed)
 
     def _allocate(self, size: int) -> mmap.mmap:
         self._memory.truncate(size)

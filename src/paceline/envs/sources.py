@@ -43,6 +43,7 @@ class Source:
     is_id: bool = False  # whether the name alone opens it again, without importing a user's code
     plentiful: bool = False  # whether any number of copies is known to do no harm
     takes_limit: bool = False  # whether `max_episode_steps` replaces a limit of its own
+    is_atari: bool = False
 
 
 def is_code(name: str) -> bool:
@@ -81,7 +82,10 @@ def _resolve_name(name: str) -> Source:
     module, _, env_id = name.rpartition(":")
     spec = gym_ids.find(env_id, module or None, list(BUILT_IN))
     opener = functools.partial(_open_made, spec, module or None)
-    return Source(name if module else spec.id, opener, not module, Maker(spec).is_safe, True)
+    maker = Maker(spec)
+    return Source(
+        name if module else spec.id, opener, not module, maker.is_safe, True, maker.is_atari
+    )
 
 
 def _open_built_in(class_name: str, request: Request) -> JaxBatch:
@@ -106,11 +110,11 @@ def _open_envpool(task: str, request: Request) -> HostBatch:
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
     """What a function makes is only known once it has been called."""
     maker = Maker(target, request.env_args, request.max_episode_steps, module)
-    pool = Pool(maker, request.copies, request.workers)
+    pool = Pool(maker, request.copies, request.workers, request.seed)
     try:
-        found = pool.inspect(request.seed)
+        found = pool.inspect()
         if isinstance(found, Spec):
-            pool.start(found, request.seed)
+            pool.start(found)
             return pool
     except BaseException:
         pool.close()

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import random
 import signal
 import sys
 import threading
@@ -11,14 +10,13 @@ import traceback
 from contextlib import closing, suppress
 from typing import Any
 
-import numpy as np
-
 from paceline.core.errors import EnvError, UsageError
 from paceline.core.types import Spec
 from paceline.envs import recipes
 from paceline.envs.board import Board
 from paceline.envs.channel import Channel
 from paceline.envs.copies import Copies
+from paceline.envs.global_random import GlobalRandom
 
 is_worker = False
 
@@ -27,9 +25,11 @@ class WorkerCopies(Copies):
     def __init__(self, board_descriptor: int) -> None:
         super().__init__(lambda: None)
         self._board_descriptor = board_descriptor
+        self._random = GlobalRandom(lambda: self.current)
 
-    def load(self, recipe: bytes) -> None:
-        self._make = recipes.unpack(recipe)
+    def load(self, recipe: bytes, seed: int) -> None:
+        self._make, self._seed = recipes.unpack(recipe), seed
+        self._random.seed(0, [seed, 0])
 
     def inspect(self, seed: int) -> Spec | None:
         found = super().inspect(seed)
@@ -40,14 +40,13 @@ class WorkerCopies(Copies):
 
     def share(self, spec: Spec, count: int, rows: range) -> None:
         board = Board(spec, count, lambda size: mmap.mmap(self._board_descriptor, size))
+        for copy, row in enumerate(rows):  # for what a copy draws while it is made
+            self._random.seed(copy, [self._seed, row])
         self.attach(spec, board, rows)
 
     def reset(self, seeds: list[int], once: bool) -> None:
-        # For environments that draw from the global generators instead of their own np_random.
-        # Another hash, or `random.random()` would repeat a generator that is seeded with seeds[0].
-        shared = int(np.random.SeedSequence(seeds).generate_state(1)[0])
-        random.seed(shared)
-        np.random.seed(shared)
+        for copy, seed in enumerate(seeds):
+            self._random.seed(copy, [seed])
         super().reset(seeds, once)
 
 

@@ -1,5 +1,7 @@
 """Calling Python from inside a compiled loop. The one place that uses this experimental API."""
 
+import ctypes
+import threading
 from collections.abc import Callable, Sequence
 
 import jax
@@ -7,6 +9,20 @@ import numpy as np
 from jax import Array
 from jax.experimental import io_callback
 from jax.experimental.buffer_callback import buffer_callback
+
+
+class _KeptThreadState(threading.local):
+    """Set up once on each thread that uses it.
+
+    Python would build a thread state for each call from one of XLA's threads and then tear it down,
+    which costs as much as two CartPole steps. Holding one more reference keeps it.
+    """
+
+    def __init__(self) -> None:
+        self.reference = ctypes.pythonapi.PyGILState_Ensure()
+
+
+_thread_state = _KeptThreadState()
 
 
 def exchange(
@@ -23,6 +39,7 @@ def exchange(
     asarray = np.asarray
 
     def in_place(context: object, results: Sequence[object], *given: object) -> None:
+        _ = _thread_state.reference
         for slot, value in zip(inputs, given, strict=True):
             slot[...] = asarray(value)
         function()

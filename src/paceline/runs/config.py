@@ -25,6 +25,9 @@ from paceline.envs import sources
 
 FORMAT = 1
 
+# The part that falls to the learner: replay then holds each frame once, and scores stay unclipped.
+_ATARI_PREPROCESSING = {"history": 4, "clip_rewards": True}
+
 _Total = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
 
 
@@ -127,6 +130,8 @@ def resolve(
         raise UsageError(f"An instance is taken as given. Use {cls.__name__}.preset({preset!r}).")
 
     values: dict[str, Any] = {"steps": cls.default_steps, "envs": cls.default_envs}
+    if source.is_atari:
+        values |= _ATARI_PREPROCESSING
     if preset is not None:
         values |= presets.named(builtin or cls.__name__, str(preset))
     if isinstance(algo, Agent):  # the preset then gives only the steps and the number of copies

@@ -1,0 +1,1 @@
+"""Whether the algorithms, their defaults and their options learn what they should."""

@@ -1,0 +1,145 @@
+"""Small JAX environments, each of which needs one option to be solved."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from jax import Array
+
+_MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
+
+
+class Cued(NamedTuple):
+    cue: Array
+    time: Array
+
+
+class HiddenCue:
+    """A sign is shown on the first step, and asked for `delay` steps later.
+
+    The right answer earns 1 and the wrong one -1, so without the past the best mean is 0.
+    """
+
+    observation_space = Box(-1, 1, (2,))
+
+    def __init__(self, delay: int = 5, continuous: bool = False) -> None:
+        self.delay, self.continuous = delay, continuous
+        self.action_space = Box(-1, 1, (1,)) if continuous else Discrete(2)
+        self.max_episode_steps = delay + 1
+
+    def reset(self, key: Array) -> tuple[Cued, Array]:
+        state = Cued(jax.random.rademacher(key, (), jnp.float32), jnp.int32(0))
+        return state, self._observe(state)
+
+    def step(self, state: Cued, action: Array, key: Array) -> tuple[Any, ...]:
+        answer = jnp.sign(action[0]) if self.continuous else 2 * action - 1
+        asked = state.time == self.delay
+        state = state._replace(time=state.time + 1)
+        return state, self._observe(state), asked * answer * state.cue, asked, False
+
+    def _observe(self, state: Cued) -> Array:
+        return jnp.stack([state.cue * (state.time == 0), state.time == self.delay])
+
+
+class SparseMaze:
+    """A winding corridor that pays 1 at its far end, which a random walk all but never reaches."""
+
+    action_space: Discrete = Discrete(4)
+
+    def __init__(self, width: int = 9, corridors: int = 5) -> None:
+        walls = np.zeros((2 * corridors - 1, width), bool)
+        walls[1::2] = True
+        walls[1::4, -1] = walls[3::4, 0] = False
+        self.walls = np.pad(walls, 1, constant_values=True)
+        self.goal = np.array([len(walls), width if corridors % 2 else 1])
+        self.observation_space = MultiDiscrete(self.walls.shape)
+        self.max_episode_steps = 2 * int((~walls).sum())
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        return jnp.ones(2, jnp.int32), jnp.ones(2, jnp.int32)
+
+    def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
+        ahead = place + jnp.asarray(_MOVES)[action]
+        place = jnp.where(jnp.asarray(self.walls)[ahead[0], ahead[1]], place, ahead)
+        arrived = (place == self.goal).all()
+        return place, place, arrived, arrived, False
+
+
+class Chain:
+    """The chain of Osband et al. 2016: a crumb at the near end, and 1 a step at the far one.
+
+    Episodes leave time for a return of 10. Dithering needs time exponential in `length`.
+    """
+
+    action_space: Discrete = Discrete(2)
+
+    def __init__(self, length: int = 50) -> None:
+        self.length, self.max_episode_steps = length, length + 8
+        self.observation_space = Box(0, 1, (length,))
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        return jnp.int32(1), jnp.arange(self.length) <= 1
+
+    def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
+        ahead = (place + 2 * action - 1).clip(0, self.length - 1)
+        reward = (ahead == place) * jnp.where(place == 0, 0.001, 1)
+        return ahead, jnp.arange(self.length) <= ahead, reward, False, False
+
+
+class Cliffwalk:
+    """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode with nothing.
+
+    Random play earns the 1 at the end once in 2 ** `length` episodes.
+    """
+
+    action_space: Discrete = Discrete(2)
+
+    def __init__(self, length: int = 12) -> None:
+        self.length = self.max_episode_steps = length
+        self.observation_space: Discrete = Discrete(length + 1)
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        return jnp.int32(0), jnp.int32(0)
+
+    def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
+        right = action == place % 2
+        place += right
+        return place, place, place == self.length, ~right | (place == self.length), False
+
+
+class Errand(NamedTuple):
+    place: Array
+    corner: Array
+    time: Array
+
+
+class DelayedReward:
+    """A corner of a room is named at the start. Standing there when time is up earns 1.
+
+    Nothing is paid before that, and the name is shown only once. Guessing earns 1/4 at best.
+    """
+
+    action_space: Discrete = Discrete(4)
+    observation_space = Box(-1, 1, (5,))
+
+    def __init__(self, radius: int = 3, duration: int = 20) -> None:
+        self.radius, self.max_episode_steps = radius, duration
+
+    def reset(self, key: Array) -> tuple[Errand, Array]:
+        corner = jax.random.rademacher(key, (2,), jnp.int32)
+        state = Errand(jnp.zeros(2, jnp.int32), corner, jnp.int32(0))
+        return state, self._observe(state)
+
+    def step(self, state: Errand, action: Array, key: Array) -> tuple[Any, ...]:
+        place = (state.place + jnp.asarray(_MOVES)[action]).clip(-self.radius, self.radius)
+        state = Errand(place, state.corner, state.time + 1)
+        over = state.time == self.max_episode_steps
+        there = (place == self.radius * state.corner).all()
+        return state, self._observe(state), over & there, over, False
+
+    def _observe(self, state: Errand) -> Array:
+        shown = state.corner * (state.time == 0)
+        time = state.time[None] / self.max_episode_steps
+        return jnp.concatenate([state.place / self.radius, shown, time])

@@ -1,0 +1,86 @@
+"""The trials of `trials.toml`, and the running of one seed of one."""
+
+import tempfile
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+FOLDER = Path(__file__).parent
+
+
+class Score(NamedTuple):
+    mean: float
+    control: float | None  # the same without the option
+    steps: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    suite: str
+    name: str
+    algorithm: str
+    env: str
+    mark: float
+    preset: str | None = None
+    most_steps: int | None = None
+    unit: float = 1.0
+    env_args: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    option: dict[str, Any] = field(default_factory=dict)
+    control_agent: str | None = None
+
+    def run(self, seed: int, episodes: int = 100) -> Score:
+        with tempfile.TemporaryDirectory() as folder:
+            run = self._train(self.settings | self.option, seed, Path(folder, "with"))
+            control = None
+            if self.control_agent:
+                control = self._evaluate(run.path, _located(self.control_agent), seed, episodes)
+            elif self.option:
+                plain = self._train(self.settings, seed, Path(folder, "without"))
+                control = self._evaluate(plain.path, None, seed, episodes)
+            mean = self._evaluate(run.path, None, seed, episodes)
+        return Score(mean, control, run.steps, run.seconds)
+
+    def _train(self, settings: dict[str, Any], seed: int, out: Path) -> Any:
+        import paceline as pl
+
+        run = pl.train(
+            _located(self.env),
+            self.algorithm,
+            preset=self.preset,
+            settings=settings,
+            env_args=self.env_args,
+            seed=seed,
+            workers=0,  # trials run side by side already
+            threads=1,
+            out=out,
+            quiet=True,
+        )
+        if run.stopped_by == "signal":
+            raise KeyboardInterrupt
+        asked = tomllib.loads((out / "config.toml").read_text())["steps"]
+        if self.most_steps is not None and asked > self.most_steps:
+            raise ValueError(f"{self.name} may take {self.most_steps:,} steps, not {asked:,}")
+        return run
+
+    def _evaluate(self, run: Path, agent: str | None, seed: int, episodes: int) -> float:
+        import paceline as pl
+
+        policy, env = pl.load(run, agent=agent), _located(self.env)
+        played = pl.evaluate(policy, env, episodes=episodes, seed=seed, envs=20, workers=0)
+        return played.mean / self.unit
+
+
+def load_trials() -> list[Trial]:
+    suites = tomllib.loads((FOLDER / "trials.toml").read_text())
+    return [
+        Trial(suite, name, **fields)
+        for suite, trials in suites.items()
+        for name, fields in trials.items()
+    ]
+
+
+def _located(reference: str) -> str:
+    return str(FOLDER / reference) if ".py:" in reference else reference

@@ -1,0 +1,40 @@
+"""Gives each copy in a worker its own `random` and `numpy.random`.
+
+Many environments draw from those instead of their `np_random`. If copies shared them, results would
+depend on which copies share a process, and so on the number of workers.
+"""
+
+import functools
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+class GlobalRandom:
+    """Replaces the functions of both modules, so it must come before the user's imports."""
+
+    def __init__(self, current_copy: Callable[[], int]) -> None:
+        self._current_copy = current_copy
+        self._generators: dict[int, tuple[random.Random, np.random.RandomState]] = {}
+        self.seed(0, [0])
+        for kind, module in enumerate((random, np.random)):
+            for name in module.__all__:
+                if hasattr(self._generators[0][kind], name):
+                    forward = self._forwarding(kind, name)
+                    setattr(module, name, functools.wraps(getattr(module, name))(forward))
+
+    def seed(self, copy: int, entropy: list[int]) -> None:
+        # Hashed, or `random.random()` would repeat a generator that the copy seeds likewise.
+        first, second = np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(2).tolist()
+        self._generators[copy] = random.Random(first), np.random.RandomState(second)
+        if copy == 0:  # SciPy draws from the generator behind NumPy's functions, which all share
+            np.random.set_bit_generator(np.random.PCG64(second))
+
+    def _forwarding(self, kind: int, name: str) -> Callable[..., Any]:
+        def forward(*arguments: Any, **keywords: Any) -> Any:
+            generator = self._generators[self._current_copy()][kind]
+            return getattr(generator, name)(*arguments, **keywords)
+
+        return forward
