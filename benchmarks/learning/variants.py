@@ -9,7 +9,8 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 def without_velocities() -> gym.Env:
     """CartPole that shows only the cart's position and the pole's angle."""
     env = gym.make("CartPole-v1")
-    assert isinstance(space := env.observation_space, Box)
+    space = env.observation_space
+    assert isinstance(space, Box)
     return TransformObservation(env, lambda x: x[::2], Box(space.low[::2], space.high[::2]))
 
 

@@ -29,16 +29,24 @@ def start(threads: int) -> int:
     global _threads
     if _threads is None:
         if _THREADS_VARIABLE in os.environ or xla_bridge.backends_are_initialized():
+            _start_client()
             _threads = int(os.environ.get(_THREADS_VARIABLE, usable_cores()))
         else:
             os.environ[_THREADS_VARIABLE] = str(threads)
             try:
-                jax.devices()
+                _start_client()
             finally:
                 del os.environ[_THREADS_VARIABLE]
             _threads = threads
         cache.enable(_threads)
     return _threads
+
+
+def _start_client() -> None:
+    # Programs then run on the thread that calls them. Through XLA's queue, a small one would take
+    # twice as long, and an action would wait behind an update.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.devices()
 
 
 def free_memory() -> int:
