@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete
 from jax import Array
 
 _MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
@@ -54,17 +54,21 @@ class SparseMaze:
         walls[1::4, -1] = walls[3::4, 0] = False
         self.walls = np.pad(walls, 1, constant_values=True)
         self.goal = np.array([len(walls), width if corridors % 2 else 1])
-        self.observation_space = MultiDiscrete(self.walls.shape)
+        self.observation_space: Discrete = Discrete(self.walls.size)
         self.max_episode_steps = 2 * int((~walls).sum())
 
     def reset(self, key: Array) -> tuple[Array, Array]:
-        return jnp.ones(2, jnp.int32), jnp.ones(2, jnp.int32)
+        place = jnp.ones(2, jnp.int32)
+        return place, self._observe(place)
 
     def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
         ahead = place + jnp.asarray(_MOVES)[action]
         place = jnp.where(jnp.asarray(self.walls)[ahead[0], ahead[1]], place, ahead)
         arrived = (place == self.goal).all()
-        return place, place, arrived, arrived, False
+        return place, self._observe(place), arrived, arrived, False
+
+    def _observe(self, place: Array) -> Array:
+        return place[0] * self.walls.shape[1] + place[1]
 
 
 class Chain:
@@ -111,12 +115,12 @@ class Cliffwalk:
 
 class Errand(NamedTuple):
     place: Array
-    corner: Array
+    quarter: Array
     time: Array
 
 
 class DelayedReward:
-    """A corner of a room is named at the start. Standing there when time is up earns 1.
+    """A quarter of a room is named at the start. Standing there when time is up earns 1.
 
     Nothing is paid before that, and the name is shown only once. Guessing earns 1/4 at best.
     """
@@ -128,18 +132,18 @@ class DelayedReward:
         self.radius, self.max_episode_steps = radius, duration
 
     def reset(self, key: Array) -> tuple[Errand, Array]:
-        corner = jax.random.rademacher(key, (2,), jnp.int32)
-        state = Errand(jnp.zeros(2, jnp.int32), corner, jnp.int32(0))
+        quarter = jax.random.rademacher(key, (2,), jnp.int32)
+        state = Errand(jnp.zeros(2, jnp.int32), quarter, jnp.int32(0))
         return state, self._observe(state)
 
     def step(self, state: Errand, action: Array, key: Array) -> tuple[Any, ...]:
         place = (state.place + jnp.asarray(_MOVES)[action]).clip(-self.radius, self.radius)
-        state = Errand(place, state.corner, state.time + 1)
+        state = Errand(place, state.quarter, state.time + 1)
         over = state.time == self.max_episode_steps
-        there = (place == self.radius * state.corner).all()
+        there = (jnp.sign(place) == state.quarter).all()
         return state, self._observe(state), over & there, over, False
 
     def _observe(self, state: Errand) -> Array:
-        shown = state.corner * (state.time == 0)
+        shown = state.quarter * (state.time == 0)
         time = state.time[None] / self.max_episode_steps
         return jnp.concatenate([state.place / self.radius, shown, time])

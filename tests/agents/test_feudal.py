@@ -52,7 +52,7 @@ def test_goals_are_turned_to_the_move_c_rows_on_and_states_get_no_gradient(playe
     slopes = jax.jit(jax.grad(goal_loss))(Direction(*map(jnp.asarray, direction)))
     moves = direction.states[HORIZON : HORIZON + ROLLOUT] - direction.states[:ROLLOUT]
     advantages, _ = AGENT.criticise(unroll.steps, jnp.asarray(direction.values), AGENT.gamma)
-    better = np.sign(advantages[:ROLLOUT] - advantages[:ROLLOUT].mean())
+    better = np.sign(advantages[:ROLLOUT])
     assert_allclose(cosine(-np.asarray(slopes.goals[:ROLLOUT]), moves), better, atol=1e-4)
     assert not slopes.states.any()
 

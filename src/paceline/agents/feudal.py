@@ -19,7 +19,7 @@ from paceline.core.errors import UsageError
 from paceline.core.schedules import Linear, Schedule, current
 from paceline.core.settings import Fraction, NonNegative, Size, setting
 from paceline.core.types import Clock, Metrics, Spec, TimeStep, Unroll
-from paceline.maths.moments import standardize, weighted_mean
+from paceline.maths.moments import weighted_mean
 from paceline.maths.returns import generalized_advantages
 from paceline.maths.trees import index, select, zero_where
 from paceline.networks.feudal import Direction, FeudalNetwork, unit
@@ -122,9 +122,9 @@ class Feudal(Agent):
         alignment = (unit(reached[:rows] - states[:rows]) * direction.goals[:rows]).sum(axis=-1)
 
         weight = unroll.weight[:rows]
-        goal_loss = -weighted_mean(standardize(advantages[:rows], weight) * alignment, weight)
+        goal_loss = -weighted_mean(advantages[:rows] * alignment, weight)
         value_loss = weighted_mean(value_loss, unroll.weight)
-        return 0.1 * goal_loss + value_loss, {"goal_loss": goal_loss, "manager_loss": value_loss}
+        return goal_loss + value_loss, {"goal_loss": goal_loss, "manager_loss": value_loss}
 
     def intrinsic_rewards(self, unroll: Unroll, states: Array) -> Array:
         """Equation 8 for each fresh step: how well its outcome follows each of the last c goals."""
@@ -153,7 +153,7 @@ class Feudal(Agent):
         paid = steps._replace(reward=steps.reward.at[1:].set(intrinsic / self.horizon))
         outer, outer_loss = self.criticise(steps, conduct.extrinsic_values, self.worker_gamma)
         inner, inner_loss = self.criticise(paid, conduct.intrinsic_values, self.worker_gamma)
-        advantages = standardize(outer + self.intrinsic_weight * inner, weight)
+        advantages = outer + self.intrinsic_weight * inner
 
         policy = index(conduct.policy, slice(-1))
         policy_loss = -weighted_mean(policy.log_prob(taken) * advantages, weight)

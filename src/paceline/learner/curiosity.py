@@ -27,7 +27,7 @@ _FEATURES = 32
 _HIDDEN = 64
 _FORWARD_SHARE = 0.2  # beta in equation 7
 _OPTIMIZER = Optimizer(learning_rate=1e-3, max_grad_norm=10.0)
-_ONE_PASS = Minibatches(epochs=1, size=256)
+_ONE_PASS = Minibatches(epochs=1, size=64)
 
 
 class Models(eqx.Module):
