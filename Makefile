@@ -28,5 +28,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --editable ".[$*]" --editable clients/python
 	touch $@

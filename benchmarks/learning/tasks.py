@@ -93,14 +93,15 @@ class Chain:
 
 
 class Cliffwalk:
-    """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode with nothing.
+    """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode.
 
-    Random play earns the 1 at the end once in 2 ** `length` episodes.
+    Random play earns the 1 at the end once in 2 ** `length` episodes. A wrong step earns a little,
+    or mere optimism about the unknown would walk the whole way.
     """
 
     action_space: Discrete = Discrete(2)
 
-    def __init__(self, length: int = 12) -> None:
+    def __init__(self, length: int = 14) -> None:
         self.length = self.max_episode_steps = length
         self.observation_space: Discrete = Discrete(length + 1)
 
@@ -110,7 +111,8 @@ class Cliffwalk:
     def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
         right = action == place % 2
         place += right
-        return place, place, place == self.length, ~right | (place == self.length), False
+        arrived = place == self.length
+        return place, place, arrived + 0.1 * ~right, arrived | ~right, False
 
 
 class Errand(NamedTuple):

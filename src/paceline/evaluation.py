@@ -23,7 +23,7 @@ from paceline.loops.episodes import Player
 from paceline.policy.loading import load
 from paceline.policy.policy import Policy
 from paceline.policy.storage import Origin
-from paceline.runs.config import EnvSettings
+from paceline.runs.config import CLIENTS, EnvSettings
 from paceline.runs.trainer import Run
 
 # Where an environment states no limit. Atari's own, 27,000 steps, is within it.
@@ -118,6 +118,11 @@ def evaluate(
 
 
 def _own_env(origin: Origin) -> str:
+    if origin.env == CLIENTS.name:
+        raise UsageError(
+            "This run learned from simulators that connected. Name an environment to play in, or "
+            "let them connect to `paceline serve RUN`."
+        )
     if not origin.env_is_id or sources.is_code(origin.env):
         raise UsageError(
             f"This run's environment, {origin.env!r}, is code, and opening a run never imports "

@@ -7,7 +7,9 @@ from typing import Any
 
 from paceline.agents.agent import Agent
 from paceline.runs.config import resolve
-from paceline.runs.trainer import Callback, Run, run_training
+from paceline.runs.folder import Destination
+from paceline.runs.opening import run_training
+from paceline.runs.trainer import Callback, Run
 
 
 def train(
@@ -64,7 +66,9 @@ def train(
         "max_episode_steps": max_episode_steps,
         "report_every": report_every,
     }
-    run = run_training(resolve(flags, settings or {}, config), out, save, quiet, callback)
+    run = run_training(
+        resolve(flags, settings or {}, config), Destination(out, save), quiet, callback
+    )
     if run.signal not in (None, signal.SIGINT):
         raise SystemExit(128 + (run.signal or 0))  # the policy is saved; now do as was asked
     return run

@@ -7,7 +7,7 @@ from gymnasium.wrappers import TimeLimit
 
 import paceline as pl
 from paceline.agents.registry import ALGORITHMS, agent_class
-from paceline.loops.lockstep import Limits
+from paceline.loops.loop import Limits
 from tests.agents.everything import Everything, OwnEncoder
 from tests.loops.harness import copied, lockstep
 

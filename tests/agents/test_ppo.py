@@ -10,7 +10,7 @@ from gymnasium.wrappers import TimeLimit
 
 import paceline as pl
 from paceline.agents.minibatches import Minibatches
-from paceline.loops.lockstep import Limits
+from paceline.loops.loop import Limits
 from tests.agents.everything import Everything
 from tests.loops.harness import Counting, lockstep
 

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 import paceline as pl
-from paceline.loops.lockstep import Limits
+from paceline.loops.loop import Limits
 from paceline.maths import counter
 from tests.loops.harness import Counting, copied, lockstep, same
 

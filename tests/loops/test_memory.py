@@ -8,7 +8,7 @@ import pytest
 
 import paceline as pl
 from paceline.agents.off_policy import Transitions
-from paceline.loops.lockstep import Limits
+from paceline.loops.loop import Limits
 from paceline.networks.layers import Dense
 from paceline.networks.memory import Cell
 from tests.loops.harness import Counting, lockstep

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete
 
 import paceline as pl
-from paceline.loops.lockstep import Limits
+from paceline.loops.loop import Limits
 from paceline.runtime import backend
 from tests.loops.harness import lockstep
 

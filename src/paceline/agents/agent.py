@@ -40,10 +40,14 @@ class Update(NamedTuple):
 
 @dataclass(frozen=True)
 class Rollouts:
-    """Every `rollout` rows, learn from those rows and from `lead` earlier ones."""
+    """Every `rollout` rows, learn from those rows and from `lead` earlier ones.
+
+    An action that was chosen more than `max_lag` updates ago gets no weight.
+    """
 
     rollout: int
     lead: int = 0
+    max_lag: int = 0
 
 
 @dataclass(frozen=True)

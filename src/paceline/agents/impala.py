@@ -5,6 +5,7 @@ such lag, the two are the same.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -17,6 +18,8 @@ from paceline.maths.returns import vtrace
 
 @dataclass(frozen=True, kw_only=True)
 class Impala(A2C):
+    max_lag: ClassVar[int] = 1000
+
     rollout: Size = 20
     max_ratio: Positive = setting(1.0, "where importance weights are cut off (rho-bar)")
 

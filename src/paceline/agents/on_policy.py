@@ -25,6 +25,7 @@ class Extras(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class OnPolicyAgent(Agent):
     shares_encoder: ClassVar[bool] = True
+    max_lag: ClassVar[int] = 0  # updates, between choosing an action and learning from it
 
     rollout: Size = setting(128, "rows per environment between updates")
     entropy: Schedule = setting(0.0, "weight of the entropy bonus")
@@ -36,7 +37,7 @@ class OnPolicyAgent(Agent):
         return Optimizer(self.learning_rate, self.max_grad_norm, adam(1e-5))
 
     def needs(self, spec: Spec) -> Rollouts:
-        return Rollouts(self.rollout)
+        return Rollouts(self.rollout, max_lag=self.max_lag)
 
     def init(self, spec: Spec, key: Array) -> State:
         network = ActorCritic(spec, self, self.initial_std, self.shares_encoder, key)

@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al. 2017, arXiv:1707.06347)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -28,6 +28,8 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PPO(OnPolicyAgent):
+    max_lag: ClassVar[int] = 2  # the ratio is to the policy that acted, and the clip bounds it
+
     learning_rate: Schedule = Linear(1e-3, 1e-4)
     gae_lambda: Fraction = setting(0.95, "how far advantages look past one step")
     epochs: Size = setting(10, "passes over each rollout")

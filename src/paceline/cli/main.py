@@ -9,21 +9,11 @@ import typer
 
 import paceline
 from paceline.cli import options
+from paceline.cli.new import new
 from paceline.cli.options import Count, assignments, option
-from paceline.cli.output import json_lines
+from paceline.cli.output import BAD_USAGE, FAILED, exit_as, json_lines, summary
+from paceline.cli.serve import serve
 from paceline.core.errors import PacelineError, UsageError
-
-FAILED, BAD_USAGE, OUT_OF_TIME, SIGNALLED = 1, 2, 3, 128
-
-_SUMMARY = (
-    "steps",
-    "episodes",
-    "updates",
-    "seconds",
-    "compile_seconds",
-    "steps_per_second",
-    "return_mean",
-)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -55,29 +45,23 @@ def train(
         str | None,
         typer.Argument(metavar="ENV", help="A Gymnasium id, jax/ID, package:ID or FILE.py:Name."),
     ] = None,
-    algo: Annotated[
-        str | None, option("NAME", "From `paceline list`, or FILE.py:Name. Default: ppo.")
-    ] = None,
+    algo: options.Algo = None,
     steps: Annotated[Count, option("N", "Environment steps, such as 100k or 1e6.")] = None,
     seed: options.Seed = None,
     envs: options.Envs = None,
     workers: options.Workers = None,
-    threads: Annotated[Count, option("N", "XLA's threads. Default: by the network's size.")] = None,
-    out: Annotated[
-        Path | None, option("DIR", "The run folder. Default: a new one in runs/.")
-    ] = None,
-    config: Annotated[Path | None, option("FILE", "Settings in TOML, such as a run's.")] = None,
-    settings: Annotated[list[str] | None, option("KEY=VALUE", "Change a setting.", "--set")] = None,
+    threads: options.Threads = None,
+    out: options.Out = None,
+    config: options.Config = None,
+    settings: options.Settings = None,
     env_args: options.EnvArgs = None,
-    preset: Annotated[str | None, option("NAME", "none, paper, or another task's.")] = None,
-    stop_at: Annotated[
-        float | None, option("RETURN", "Stop once 20 episodes average this.")
-    ] = None,
-    episodes: Annotated[Count, option("N", "Stop after this many episodes.")] = None,
-    time_limit: Annotated[str | None, option("DURATION", "Stop after 90s, 10m, 1h30m...")] = None,
+    preset: options.Preset = None,
+    stop_at: options.StopAt = None,
+    episodes: options.Episodes = None,
+    time_limit: options.TimeLimit = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     encoder: options.Encoder = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+    quiet: options.Quiet = False,
     json: options.Json = False,
 ) -> None:
     """Train a policy, and save it in a run folder."""
@@ -100,14 +84,15 @@ def train(
     }
     with json_lines(json) as emit:
         from paceline.runs.config import resolve
-        from paceline.runs.trainer import run_training
+        from paceline.runs.folder import Destination
+        from paceline.runs.opening import run_training
 
-        run = run_training(resolve(flags, changes, config), out, True, quiet, emit)
-        emit({"run": str(run.path)} | {name: getattr(run, name) for name in _SUMMARY})
-    if run.signal is not None:
-        raise typer.Exit(SIGNALLED + run.signal)
-    if run.stopped_by == "time_limit":
-        raise typer.Exit(OUT_OF_TIME)
+        run = run_training(resolve(flags, changes, config), Destination(out), quiet, emit)
+        emit(summary(run))
+    exit_as(run)
+
+
+app.command()(serve)
 
 
 @app.command("eval")
@@ -143,6 +128,9 @@ def evaluate(
     if not json:
         count = len(result.returns)
         print(f"Mean return {result.mean:.6g}, deviation {result.std:.4g}, over {count} episodes")
+
+
+app.command()(new)
 
 
 @app.command("list")

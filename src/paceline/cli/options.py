@@ -3,6 +3,7 @@
 import ast
 import tomllib
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -27,6 +28,16 @@ EnvArgs = Annotated[
 ]
 MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.")]
 Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
+Algo = Annotated[str | None, option("NAME", "From `paceline list`, or FILE.py:Name. Default: ppo.")]
+Threads = Annotated[Count, option("N", "XLA's threads. Default: by the network's size.")]
+Out = Annotated[Path | None, option("DIR", "The run folder. Default: a new one in runs/.")]
+Config = Annotated[Path | None, option("FILE", "Settings in TOML, such as a run's.")]
+Settings = Annotated[list[str] | None, option("KEY=VALUE", "Change a setting.", "--set")]
+Preset = Annotated[str | None, option("NAME", "none, paper, or a task's.")]
+StopAt = Annotated[float | None, option("RETURN", "Stop once 20 episodes average this.")]
+Episodes = Annotated[Count, option("N", "Stop after this many episodes.")]
+TimeLimit = Annotated[str | None, option("DURATION", "Stop after 90s, 10m, 1h30m...")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON lines on standard output.")]
 
 

@@ -1,4 +1,4 @@
-"""Keeping standard output for results."""
+"""What a command leaves for other programs: its standard output and its exit status."""
 
 import json
 import os
@@ -6,6 +6,33 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import typer
+
+FAILED, BAD_USAGE, OUT_OF_TIME, SIGNALLED = 1, 2, 3, 128
+
+# With the values for a server that no client came to.
+_SUMMARY = {
+    "steps": 0,
+    "episodes": 0,
+    "updates": 0,
+    "seconds": 0.0,
+    "compile_seconds": 0.0,
+    "steps_per_second": 0.0,
+    "return_mean": None,
+}
+
+
+def summary(run: Any) -> dict[str, Any]:
+    path = getattr(run, "path", None)
+    return {"run": path and str(path)} | {k: getattr(run, k, none) for k, none in _SUMMARY.items()}
+
+
+def exit_as(run: Any) -> None:
+    if run.signal is not None:
+        raise typer.Exit(SIGNALLED + run.signal)
+    if run.stopped_by == "time_limit":
+        raise typer.Exit(OUT_OF_TIME)
 
 
 @contextmanager

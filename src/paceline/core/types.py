@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 PyTree: TypeAlias = Any
 Metrics: TypeAlias = "dict[str, Array]"
-MaskSource: TypeAlias = Literal["info", "observation", "method"]
+MaskSource: TypeAlias = Literal["info", "observation", "method", "message"]
 
 
 @dataclass(frozen=True)

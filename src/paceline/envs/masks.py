@@ -16,6 +16,7 @@ PLACES: dict[MaskSource, str] = {
     "info": f'info["{KEY}"]',
     "observation": f'observation["{KEY}"]',
     "method": f"{METHOD}()",
+    "message": "the mask of each step that a client sends",
 }
 
 

@@ -1,19 +1,18 @@
-"""A Gymnasium `VectorEnv` that resets on the next step, which is the loop's own convention."""
+"""A Gymnasium `VectorEnv`, in any autoreset mode."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from paceline.core import actions, spaces
-from paceline.core.errors import UsageError
+from paceline.core import spaces
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
 from paceline.envs import masks
 from paceline.envs.batch import HostBatch, checked_spec
 from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
+from paceline.envs.vector_rows import info_masks, record, record_finals
 
 
 class Vector(HostBatch):
@@ -24,43 +23,67 @@ class Vector(HostBatch):
         self.env, self.count, self._owned = env, env.num_envs, owned
         self._takes_seeds = seed is not None
         try:
+            # The attribute first: the metadata may be that of a class, shared with other instances.
+            stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+            self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
             self.spec = self._inspect(seed)
         except BaseException:
             self.close()
             raise
         self.board = Board(self.spec, self.count)
-        self._leaves = spaces.leaves(self.spec.observation_space)
+        # Where a copy cannot rest for a step, `board` goes straight on to its next episode.
+        self.finals = Board(self.spec, self.count)
+
+    @property
+    def keeps_lockstep(self) -> bool:
+        return self._mode == AutoresetMode.NEXT_STEP
 
     def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
         # Not every implementation takes a list. Each adds the copy's index to a single seed.
         observation, info = self.env.reset(seed=int(seeds[0]) if self._takes_seeds else None)
+        self._once = once
         self.board.rewards[:], self.board.phases[:] = 0, FIRST
-        self._record(observation, info)
+        self._record(self.board, observation, info)
 
     def step(self, stop: Stop) -> None:
         board = self.board
         chosen = spaces.assemble(self.spec.action_space, (array.copy() for array in board.actions))
         observation, reward, terminated, truncated, info = self.env.step(chosen)
-        restarted = board.phases >= TRUNCATED
+        phases = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
+        if self.keeps_lockstep:
+            restarted = board.phases >= TRUNCATED
+        else:
+            restarted = phases >= TRUNCATED
+            self.finals.rewards[:], self.finals.phases[:] = reward, phases
+            if restarted.any():
+                observation, info = self._restart(restarted, observation, info)
+            restarted &= not self._once  # then only the first ending counts, and it must show
         board.rewards[:] = np.where(restarted, 0, reward)
-        ending = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
-        board.phases[:] = np.where(restarted, FIRST, ending)
-        self._record(observation, info)
+        board.phases[:] = np.where(restarted, FIRST, phases)
+        self._record(board, observation, info)
 
     def close(self) -> None:
         if self._owned:
             self.env.close()
 
+    def _restart(
+        self, ended: np.ndarray, observation: Any, info: dict[str, Any]
+    ) -> tuple[Any, Any]:
+        """Record the final rows, and return what every copy sees once those have started again."""
+        if self._mode == AutoresetMode.SAME_STEP:
+            record_finals(self.spec, self.finals, ended, info)
+            return observation, info
+        self._record(self.finals, observation, info)
+        observation, reset_info = self.env.reset(options={"reset_mask": ended.copy()})
+        if self.spec.mask_source == "info":  # the reset only speaks of the copies that it reset
+            assert self.finals.masks is not None
+            flags = self.finals.masks.copy()
+            flags[ended] = info_masks(self.spec, reset_info, ended)[ended]
+            reset_info = {masks.KEY: flags}
+        return observation, reset_info
+
     def _inspect(self, seed: int | None) -> Spec:
         env = self.env
-        # The attribute first: the metadata may be that of a class, shared with other VectorEnvs.
-        stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
-        if mode != AutoresetMode.NEXT_STEP:
-            raise UsageError(
-                f"This VectorEnv's autoreset mode is {mode.value}, and only NextStep is supported. "
-                "Build it with autoreset_mode=AutoresetMode.NEXT_STEP, which is the default."
-            )
         limit = getattr(getattr(env.spec, "config", env.spec), "max_episode_steps", None)
         limit = getattr(env.spec, "kwargs", {}).get("max_episode_steps") or limit  # by make_vec
         limit = None if limit == -1 else limit
@@ -75,39 +98,6 @@ class Vector(HostBatch):
         inner: Any = self.env.unwrapped
         return inner.call(method, *arguments)
 
-    def _record(self, observation: Any, info: dict[str, Any]) -> None:
-        for (path, leaf), slots in zip(self._leaves, self.board.observations, strict=True):
-            values = spaces.pick(observation, path)
-            if np.shape(values) != slots.shape:
-                raise UsageError(
-                    f"{spaces.label('observation', path)} has shape {np.shape(values)}, but there "
-                    f"are {self.count} copies and the space of each is {leaf}."
-                )
-            slots[...] = values
-        if self.board.masks is not None:
-            self._record_masks(self.board.masks, observation, info)
-        elif masks.KEY in info:
-            masks.refuse_late_mask(self.spec)
-
-    def _record_masks(self, slots: np.ndarray, observation: Any, info: dict[str, Any]) -> None:
-        given = np.ones(self.count, bool)
-        if self.spec.mask_source == "method":
-            rows = self._call(masks.METHOD)
-        elif self.spec.mask_source == "observation":
-            rows = _unbatch(observation[masks.KEY], self.count)
-        else:
-            given = info.get(f"_{masks.KEY}", np.full(self.count, masks.KEY in info))
-            if (~given & (self.board.phases < TRUNCATED)).any():
-                raise masks.missing_mask()
-            rows = _unbatch(info.get(masks.KEY, given), self.count)
-        for row, mask in enumerate(rows):
-            slots[row] = actions.flatten_mask(self.spec.action_space, mask if given[row] else None)
-
-
-def _unbatch(batched: Any, count: int) -> list[Any]:
-    if isinstance(batched, Mapping):
-        parts = {key: _unbatch(part, count) for key, part in batched.items()}
-        return [{key: part[row] for key, part in parts.items()} for row in range(count)]
-    if isinstance(batched, tuple):
-        return list(zip(*(_unbatch(part, count) for part in batched), strict=True))
-    return list(batched)
+    def _record(self, board: Board, observation: Any, info: dict[str, Any]) -> None:
+        by_method = self._call(masks.METHOD) if self.spec.mask_source == "method" else None
+        record(self.spec, board, observation, info, by_method)

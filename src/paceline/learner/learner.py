@@ -40,6 +40,7 @@ class Lane(NamedTuple):
 class Extras(NamedTuple):
     agent: PyTree
     reward_trace: Array | None
+    version: Array | None = None  # of the weights that acted, where they can lag
 
 
 class Learned(NamedTuple):

@@ -8,10 +8,11 @@ from jax import Array
 
 from paceline.agents.agent import Replay, Rollouts
 from paceline.core.errors import UsageError
-from paceline.core.types import Clock, Metrics, PyTree
+from paceline.core.types import Clock, Metrics, PyTree, Unroll
 from paceline.learner.learner import Learner, LearnerState
 from paceline.replay.ring import Ring, RingState, Row
 from paceline.replay.samplers import PrioritizedSampler, UniformSampler
+from paceline.runtime import backend
 
 _MOST_METRICS = 32
 
@@ -26,6 +27,12 @@ class Totals(NamedTuple):
     def empty(cls) -> "Totals":
         return cls(jnp.int32(0), jnp.zeros(_MOST_METRICS))
 
+    def add(self, metrics: Metrics) -> "Totals":
+        if len(metrics) > _MOST_METRICS:
+            raise UsageError(f"An update may report {_MOST_METRICS} metrics, not {len(metrics)}.")
+        values = jnp.pad(jnp.array(list(metrics.values())), (0, _MOST_METRICS - len(metrics)))
+        return Totals(self.updates + 1, self.metrics + values)
+
 
 class Fed(NamedTuple):
     learner: LearnerState
@@ -36,13 +43,9 @@ class Fed(NamedTuple):
 class Feed:
     """Learns from each rollout as it stands."""
 
-    def __init__(
-        self, learner: Learner, needs: Rollouts | Replay, example: Row, capacity: int
-    ) -> None:
-        self.learner, self.rollout = learner, needs.rollout
-        if capacity * len(example.step.reward) >= 2**31:
-            raise UsageError(f"{capacity:,} rows for each environment are more than can be stored.")
-        self.ring = Ring(example, capacity)
+    def __init__(self, learner: Learner, needs: Rollouts | Replay, ring: Ring) -> None:
+        _check_fits(ring)
+        self.learner, self.rollout, self.ring = learner, needs.rollout, ring
         self.metric_names: list[str] = []  # known once `learn` has been traced
 
     def init(self) -> PyTree:
@@ -55,11 +58,8 @@ class Feed:
         return Fed(learned.state, None, self._add(state.totals, learned.metrics))
 
     def _add(self, totals: Totals, metrics: Metrics) -> Totals:
-        if len(metrics) > _MOST_METRICS:
-            raise UsageError(f"An update may report {_MOST_METRICS} metrics, not {len(metrics)}.")
         self.metric_names = list(metrics)
-        values = jnp.pad(jnp.array(list(metrics.values())), (0, _MOST_METRICS - len(metrics)))
-        return Totals(totals.updates + 1, totals.metrics + values)
+        return totals.add(metrics)
 
 
 class ReplayState(NamedTuple):
@@ -70,10 +70,13 @@ class ReplayState(NamedTuple):
 class ReplayFeed(Feed):
     """Holds `updates_per_step` over real steps, once the warm-up is over."""
 
-    def __init__(self, learner: Learner, needs: Replay, example: Row) -> None:
+    def __init__(
+        self, learner: Learner, needs: Replay, example: Row, kind: type[Ring], burst: int
+    ) -> None:
+        """Up to `burst` rows are pushed between one look at the ring and the next."""
         length, lanes = learner.lead + needs.length, len(example.step.reward)
-        capacity = max(-(-needs.capacity // lanes), length + needs.rollout + 1)
-        super().__init__(learner, needs, example, capacity)
+        capacity = max(-(-needs.capacity // lanes), length + burst + 1)
+        super().__init__(learner, needs, kind(example, capacity))
         self.needs = needs
         self.sampler = UniformSampler(self.ring, length, needs.columns)
         if needs.alpha:
@@ -85,7 +88,20 @@ class ReplayFeed(Feed):
         return ReplayState(self.sampler.init(), jnp.float32(0))
 
     def learn(self, state: Fed, rows: RingState, key: Array, clock: Clock) -> Fed:
-        fresh = self.ring.latest(rows, self.rollout)
+        admitted = self.sampler.admit(state.feed.sampler, rows, self.rollout)
+        state = state._replace(feed=state.feed._replace(sampler=admitted))
+        return self.replay(state, rows, self.ring.latest(rows, self.rollout), key, clock)
+
+    def replay(
+        self,
+        state: Fed,
+        rows: RingState,
+        fresh: Unroll,
+        key: Array,
+        clock: Clock,
+        has_time: Array | bool = True,
+    ) -> Fed:
+        """Observe rows that the sampler has admitted, and make the updates that they earn."""
         earning = (clock.steps - float(self.needs.warmup)).clip(0, fresh.weight.sum())
         credit = state.feed.credit + earning * self.needs.updates_per_step
         due = jnp.floor(credit + 1e-4)  # ten times 0.1 must come to one update
@@ -98,15 +114,24 @@ class ReplayFeed(Feed):
             return Fed(learned.state, sampler, self._add(state.totals, learned.metrics))
 
         observed = self.learner.observe(state.learner, fresh)
-        admitted = self.sampler.admit(state.feed.sampler, rows, self.rollout)
-        state = jax.lax.fori_loop(
-            0, due.astype(jnp.int32), update, Fed(observed, admitted, state.totals)
-        )
+        start = Fed(observed, state.feed.sampler, state.totals)
+        state = jax.lax.fori_loop(0, due.astype(jnp.int32) * has_time, update, start)
         return state._replace(feed=ReplayState(state.feed, credit - due))
 
 
 def feed_for(learner: Learner, example: Row) -> Feed:
     needs = learner.needs
     if isinstance(needs, Replay):
-        return ReplayFeed(learner, needs, example)
-    return Feed(learner, needs, example, learner.lead + needs.lead + needs.rollout + 1)
+        return ReplayFeed(learner, needs, example, Ring, needs.rollout)
+    return Feed(learner, needs, Ring(example, learner.lead + needs.lead + needs.rollout + 1))
+
+
+def _check_fits(ring: Ring) -> None:
+    rows, free = ring.capacity * ring.lanes, backend.free_memory()
+    if rows >= 2**30:
+        raise UsageError(f"{rows:,} rows are more than can be stored. The limit is {2**30:,}.")
+    if ring.nbytes > free:
+        raise UsageError(
+            f"Storing {rows:,} rows takes {ring.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB "
+            "are free. Lower buffer_size, rollout or envs."
+        )

@@ -12,21 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from paceline.core.errors import UsageError
-from paceline.core.machine import usable_cores
 from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
-from paceline.loops.compiling import compile_loop
+from paceline.loops.compiling import compiled
 from paceline.loops.feeds import Fed, Feed, Totals, feed_for
 from paceline.loops.lanes import BROKEN, GO_ON, Lanes
-from paceline.loops.tally import RECENT, Episodes, Tally
+from paceline.loops.loop import MOST, Chunk, Limits, Loop
+from paceline.loops.tally import RECENT, Tally
 from paceline.maths import counter
 from paceline.maths.random import make_key
+from paceline.maths.trees import strongly_typed
 from paceline.replay.ring import RingState, Row
-from paceline.runtime import backend
-
-_MOST = 2**30  # of anything in one chunk, so that 32 bits can count it
 
 
 class LoopState(NamedTuple):
@@ -42,16 +39,6 @@ class LoopState(NamedTuple):
     collected: Array  # rows since the last update
 
 
-class Limits(NamedTuple):
-    """A chunk ends after this many `rows`, or at the first update that meets any other limit."""
-
-    rows: Any
-    updates: Any = _MOST
-    steps: Any = _MOST
-    episodes: Any = _MOST
-    recent_return: Any = np.inf
-
-
 class Done(NamedTuple):
     """What has happened in the current chunk."""
 
@@ -63,22 +50,10 @@ class Done(NamedTuple):
     solved: Array
 
 
-class Chunk(NamedTuple):
-    """The same, read back."""
-
-    rows: int
-    updates: int
-    episodes: Episodes
-    metric_sums: dict[str, float]
-    at_update: bool
-    solved: bool
-
-
-class Lockstep:
+class Lockstep(Loop):
     def __init__(self, learner: Learner, lanes: Lanes, seed: int, total_steps: int) -> None:
         """Resets the environments and compiles."""
-        self.learner, self.lanes = learner, lanes
-        self.steps = self.episodes = self.updates = 0
+        self.learner, self.lanes, self.stop = learner, lanes, lanes.stop
         self._total_steps = np.float32(total_steps)
         self._feed: Feed  # made while `_init` is traced, once the shape of a row is known
         reset = lanes.reset(derive_seeds(seed, Stream.TRAINING_ENVS, lanes.count))
@@ -86,13 +61,12 @@ class Lockstep:
         self.state: LoopState = jax.jit(self._init)(derive_seeds(seed, Stream.AGENT, 2), reset)
         lanes.raise_flaw(self.state.step)
         arguments = (self.state, *self._as_data(Limits(rows=0)))
-        self._program = compile_loop(self._advance, backend.start(usable_cores()), *arguments)
+        self._program = compiled(self._advance, *arguments, donates_first=True)
         self.compile_seconds = time.perf_counter() - started
 
     @property
-    def is_intact(self) -> bool:
-        """False if XLA itself failed in a chunk, which takes the donated state with it."""
-        return not self.state.steps.is_deleted()
+    def learned(self) -> LearnerState | None:
+        return None if self.state.steps.is_deleted() else self.state.learner
 
     @property
     def clock(self) -> Clock:
@@ -112,13 +86,12 @@ class Lockstep:
         return Chunk(int(done.rows), updates, episodes, sums, at_update, bool(done.solved))
 
     def raise_failure(self) -> None:
-        """Raise if an environment ended the last chunk early."""
         self.lanes.raise_failure()
         self.lanes.raise_flaw(self.state.step)
 
     def _as_data(self, limits: Limits) -> tuple[Any, ...]:
-        rows = min(limits.rows, _MOST // self.lanes.count)
-        counts = [np.int32(max(0, min(n, _MOST))) for n in (rows, *limits[1:-1])]
+        rows = min(limits.rows, MOST // self.lanes.count)
+        counts = [np.int32(max(0, min(n, MOST))) for n in (rows, *limits[1:-1])]
         limits = Limits._make([*counts, np.float32(limits.recent_return)])
         missing = np.int32(max(0, RECENT - self.episodes))
         return limits, missing, self._total_steps
@@ -131,13 +104,12 @@ class Lockstep:
         clock = Clock(jnp.float32(0), jnp.float32(0))
         decision = jax.eval_shape(lambda: self.learner.act(learner, lane, step, key, clock, True))
         self._feed = feed_for(self.learner, Row(decision.action, decision.extras, step))
-        _check_fits(self._feed)
         ring, feed = self._feed.ring.init(step), self._feed.init()
         steps = jnp.asarray(counter.from_int(0))
         state = LoopState(
             learner, lane, env, step, ring, feed, Tally.empty(lanes), key, steps, jnp.int32(0)
         )
-        return jax.tree.map(_strongly_typed, state)
+        return strongly_typed(state)
 
     def _advance(
         self, state: LoopState, limits: Limits, missing: Array, total_steps: Array
@@ -211,17 +183,3 @@ class Lockstep:
 def _clock(state: LoopState, total_steps: Array) -> Clock:
     steps = counter.to_float(state.steps)
     return Clock(steps, steps / total_steps)
-
-
-def _strongly_typed(leaf: Array) -> Array:
-    """A weakly typed leaf would come out of the loop as another type than it went in."""
-    return jax.lax.convert_element_type(leaf, leaf.dtype) if jax.typeof(leaf).weak_type else leaf
-
-
-def _check_fits(feed: Feed) -> None:
-    needed, free = feed.ring.nbytes, backend.free_memory()
-    if needed > free:
-        raise UsageError(
-            f"Storing {feed.ring.capacity * feed.ring.lanes:,} rows takes {needed / 1e9:,.1f} GB, "
-            f"and {free / 1e9:,.1f} GB are free. Lower buffer_size, rollout or envs."
-        )

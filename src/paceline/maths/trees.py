@@ -25,3 +25,13 @@ def select(condition: Array, if_true: T, if_false: T) -> T:
 
 def zero_where(condition: Array, tree: T) -> T:
     return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)
+
+
+def strongly_typed(tree: T) -> T:
+    """A weakly typed leaf would come out of a program as another type than it went in."""
+
+    def convert(leaf: Array) -> Array:
+        weak = jax.typeof(leaf).weak_type
+        return jax.lax.convert_element_type(leaf, leaf.dtype) if weak else leaf
+
+    return jax.tree.map(convert, tree)

@@ -11,6 +11,8 @@ from jax import Array
 from paceline.core.types import TimeStep, Unroll
 from paceline.replay.ring import Ring, RingState, Row, as_unroll
 
+_Place = tuple[Array, Array]  # a row's age, and whether its lane has such a row
+
 
 class LinkedRing(Ring):
     """A ring of one lane. The last of its arrays holds the links, with 0 where a lane begins."""
@@ -20,13 +22,13 @@ class LinkedRing(Ring):
         return super().nbytes + 4 * self.capacity
 
     def init(self, first: TimeStep) -> RingState:
-        state = Ring(self.packing.unpack(self._blank()), self.capacity).init(first)
+        state = super().init(first)
         return state._replace(arrays=[*state.arrays, jnp.zeros((self.capacity, 1), jnp.int32)])
 
     def columns(self, state: RingState, ends: Array, lanes: Array, length: int) -> Unroll:
         *arrays, links = state.arrays
 
-        def back(later: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], ...]:
+        def back(later: _Place, _: None) -> tuple[_Place, _Place]:
             age, exists = later
             link = links[self._position(state, age), 0]
             earlier = jnp.minimum(age + link, self.capacity), exists & (link > 0)
@@ -42,6 +44,3 @@ class LinkedRing(Ring):
 
     def _position(self, state: RingState, age: Array) -> Array:
         return (state.head - 1 - age) % self.capacity
-
-    def _blank(self) -> list[Array]:
-        return list(map(jnp.asarray, self.packing.zeros(1)))

@@ -53,7 +53,9 @@ class Ring:
         """A ring that holds `first`. Rows not yet written read as `last`, and so have no weight."""
         blank: Row = self.packing.unpack(list(map(jnp.asarray, self.packing.zeros(self.lanes))))
         padding = blank._replace(step=blank.step._replace(last=jnp.ones(self.lanes, bool)))
-        arrays = [jnp.broadcast_to(a, (self.capacity, *a.shape)) for a in self.packing.pack(padding)]
+        arrays = [
+            jnp.broadcast_to(a, (self.capacity, *a.shape)) for a in self.packing.pack(padding)
+        ]
         return self.push(RingState(arrays, jnp.int32(0), jnp.int32(0)), blank._replace(step=first))
 
     def push(self, state: RingState, row: Row) -> RingState:

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import msgspec
 import tomli_w
@@ -24,11 +24,12 @@ from paceline.core.user_code import as_code, code_name
 from paceline.envs import sources
 
 FORMAT = 1
+ENDLESS = 2**62  # steps
 
 # The part that falls to the learner: replay then holds each frame once, and scores stay unclipped.
 _ATARI_PREPROCESSING = {"history": 4, "clip_rewards": True}
 
-_Total = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+_Total = Annotated[int, msgspec.Meta(ge=1, le=ENDLESS)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,25 @@ class RunSettings(EnvSettings):
         super().__post_init__()
 
 
+@dataclass(frozen=True, kw_only=True)
+class ServeSettings(RunSettings):
+    realtime: bool = False
+    observation_space: Any = None  # for clients that declare none
+    action_space: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.env_args:
+            raise UsageError("A simulator that connects takes no env_args from the server.")
+
+
+def _cannot_open(request: sources.Request) -> NoReturn:
+    raise UsageError("These settings are from `paceline serve`. Name an environment to train on.")
+
+
+CLIENTS = sources.Source("clients", _cannot_open)
+
+
 @dataclass(frozen=True)
 class Config:
     source: sources.Source
@@ -79,6 +99,7 @@ class Config:
     encoder: str | None
     preset: str | None
     envs_were_chosen: bool
+    is_open_ended: bool  # then `run.steps` is only what schedules run over
 
     @property
     def plain_env_args(self) -> dict[str, Any] | None:
@@ -92,9 +113,13 @@ class Config:
 
     def as_toml(self) -> str:
         run = dataclasses.replace(self.run, env_args=None).as_data()
+        if self.is_open_ended:
+            del run["steps"]
         values = {"format": FORMAT, "env": self.source.name, "algo": self.algorithm}
         values["preset"] = "none"  # its values are all here, and no other may add to them
-        values |= {key: value for key, value in run.items() if value is not None}
+        values |= {
+            key: value for key, value in run.items() if value is not None and value is not False
+        }
         values |= {k: "none" if v is None else v for k, v in self.agent.as_data().items()}
         values["encoder"] = self.encoder or "none"
         notes = f"# Resolved from preset: {self.preset or 'none'}\n"
@@ -107,7 +132,10 @@ class Config:
 
 
 def resolve(
-    flags: dict[str, Any], changes: Mapping[str, Any], config_file: str | Path | None
+    flags: dict[str, Any],
+    changes: Mapping[str, Any],
+    config_file: str | Path | None,
+    kind: type[RunSettings] = RunSettings,
 ) -> Config:
     """`flags` has None for what was not given, and `changes` is what `--set` gave."""
     flags = {**changes, **{key: value for key, value in flags.items() if value is not None}}
@@ -115,11 +143,16 @@ def resolve(
     given = _overlaid(from_file, flags)
     if "env" not in given:
         raise UsageError("Name an environment, as in: paceline train CartPole-v1")
-    source = sources.resolve(given.pop("env"))
+    env = given.pop("env")
+    source = (
+        CLIENTS
+        if env is CLIENTS or (isinstance(env, str) and env == CLIENTS.name)
+        else sources.resolve(env)
+    )
     algo, preset = given.pop("algo", "ppo"), given.pop("preset", None)
 
     cls = registry.agent_class(algo) if isinstance(algo, str) else _class_of(algo)
-    known = [*cls.names(), *RunSettings.names(), "env", "algo", "preset"]
+    known = [*cls.names(), *kind.names(), "env", "algo", "preset"]
     refuse_unknown(given, known, cls.__name__)
     builtin = registry.builtin_name(cls)
     if preset is None:
@@ -146,13 +179,14 @@ def resolve(
     return Config(
         source,
         cls(**chosen),
-        RunSettings(**values),
+        kind(**values),
         builtin or (algo if isinstance(algo, str) else cls.__name__),
         (encoder if isinstance(encoder, str) else code_name(encoder))
         if "encoder" in chosen
         else None,
         preset,
         envs_were_chosen="envs" in flags,
+        is_open_ended=source is CLIENTS and "steps" not in given,
     )
 
 

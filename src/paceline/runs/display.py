@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
 
+import math
 import sys
 import time
 from datetime import timedelta
@@ -13,7 +14,7 @@ _LINE_EVERY_SECONDS = 10
 
 
 class Display:
-    def __init__(self, total_steps: int, time_limit: float | None, quiet: bool) -> None:
+    def __init__(self, total_steps: int | None, time_limit: float | None, quiet: bool) -> None:
         self._total, self._time_limit, self._quiet = total_steps, time_limit, quiet
         self._console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False)
         live = not quiet and sys.stderr.isatty() and not self._console.is_dumb_terminal
@@ -41,10 +42,14 @@ class Display:
 
     def say(self, message: str) -> None:
         if not self._quiet:
-            self._console.print(message, soft_wrap=True, emoji=False)
+            self.warn(message)
+
+    def warn(self, message: str) -> None:
+        """Shown even when quiet."""
+        self._console.print(message, soft_wrap=True, emoji=False)
 
     def show(self, status: dict[str, Any]) -> None:
-        line, tenths = self._line(status), 10 * status["steps"] // self._total
+        line, tenths = self._line(status), 10 * status["steps"] // (self._total or math.inf)
         if not self._bar.disable:
             self._bar.update(self._task, completed=status["steps"], description=line, refresh=True)
         elif (
@@ -55,14 +60,16 @@ class Display:
             self.say(line)
 
     def _line(self, status: dict[str, Any]) -> str:
-        speed = status["steps_per_second"]
+        speed, score = status["steps_per_second"], format_return(status["return_mean"])
+        if self._total is None:
+            return f"{status['steps']:,} steps  {speed:,.0f}/s  return {score}"
         left = (self._total - status["steps"]) / max(speed, 1e-3)
         if self._time_limit is not None:
             left = min(left, self._time_limit - status["seconds"])
         remaining = timedelta(seconds=round(min(max(left, 0), 1e9)))
         return (
             f"{status['steps']:,}/{self._total:,} steps  {speed:,.0f}/s  {remaining} left  "
-            f"return {format_return(status['return_mean'])}"
+            f"return {score}"
         )
 
 

@@ -23,9 +23,16 @@ _BURST_LINES = 100_000
 _LINES_PER_SECOND = 1_000
 
 
-def refuse_if_taken(out: Path) -> None:
-    if taken := [name for name in _FILES if (out / name).exists()]:
-        raise UsageError(f"{out} already holds a run ({taken[0]}). Choose another --out.")
+class Destination:
+    """Where a run will be written. It is checked at once, and claimed when training begins."""
+
+    def __init__(self, out: str | Path | None, save: bool = True) -> None:
+        self._out, self._save = None if out is None else Path(out).expanduser(), save
+        if save and self._out and (taken := [n for n in _FILES if (self._out / n).exists()]):
+            raise UsageError(f"{self._out} already holds a run ({taken[0]}). Choose another --out.")
+
+    def claim(self, env: str, algorithm: str, config: str) -> "RunFolder | None":
+        return RunFolder(self._out, env, algorithm, config) if self._save else None
 
 
 class RunFolder:

@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 from statistics import fmean
 from typing import Any
 
-from paceline.loops.lockstep import Chunk, Lockstep
+from paceline.loops.loop import Chunk, Loop
 
 _WINDOW = 100  # episodes
 
 
 class Monitor:
-    def __init__(self, loop: Lockstep, started: float) -> None:
+    def __init__(self, loop: Loop, started: float) -> None:
         self._loop, self._started = loop, started
         self._training_since = time.perf_counter()
         self._returns: deque[float] = deque(maxlen=_WINDOW)
@@ -51,6 +51,7 @@ class Monitor:
         metrics = self.status() | {"length_mean": fmean(self._lengths) if self._lengths else None}
         if self._updates:
             metrics |= {name: total / self._updates for name, total in self._sums.items()}
+        metrics |= self._loop.gauges()
         self._sums.clear()
         self._updates = 0
         self.reported_steps, self._reported_at = self._loop.steps, time.perf_counter()

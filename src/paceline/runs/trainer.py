@@ -3,32 +3,29 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from paceline.agents import registry
-from paceline.core.errors import RunError, UsageError
-from paceline.core.seeds import Stream
-from paceline.core.stop import Stop
+from paceline.core.errors import RunError
+from paceline.core.types import Spec
 from paceline.envs import masks
-from paceline.learner.learner import Learner
-from paceline.learner.threads import start_backend
-from paceline.loops.connect import connect
-from paceline.loops.lockstep import Chunk, Limits, Lockstep
+from paceline.loops.loop import Chunk, Limits, Loop
 from paceline.loops.pacing import Pacer
 from paceline.policy.policy import Policy
 from paceline.policy.storage import Origin
-from paceline.runs.config import Config
+from paceline.runs.config import ENDLESS, Config
 from paceline.runs.display import Display, format_return
-from paceline.runs.folder import RunFolder, refuse_if_taken
+from paceline.runs.folder import Destination
 from paceline.runs.monitor import Monitor
 
 Callback: TypeAlias = Callable[[dict[str, Any]], Any]
-Ending: TypeAlias = Literal["steps", "episodes", "stop_at", "time_limit", "callback", "signal"]
+Ending: TypeAlias = Literal[
+    "steps", "episodes", "stop_at", "time_limit", "callback", "signal", "simulators"
+]
 
 _REPORTS = 100
 _MOST_SECONDS_BETWEEN_REPORTS = 10
@@ -52,52 +49,24 @@ class Run:
     signal: int | None
 
 
-def run_training(
-    config: Config, out: str | Path | None, save: bool, quiet: bool, callback: Callback | None
-) -> Run:
-    started, settings, stop = time.perf_counter(), config.run, Stop()
-    out = None if out is None else Path(out).expanduser()
-    if save and out is not None:
-        refuse_if_taken(out)
-    with closing(config.source.open(settings.request(Stream.TRAINING_ENVS))) as batch:
-        if config.envs_were_chosen and batch.count != settings.envs:
-            raise UsageError(
-                f"envs is {settings.envs}, but this environment exists already, with a count of "
-                f"{batch.count}. For more copies, pass a function that makes one."
-            )
-        learner = Learner(config.agent, batch.spec)
-        threads = start_backend(config.agent, batch.spec, settings.threads)
-        settled = replace(settings, envs=batch.count, workers=batch.workers, threads=threads)
-        config = replace(config, run=settled)
-
-        with Display(settings.steps, settings.time_limit, quiet) as display:
-            display.say(_announcement(config))
-            if batch.spec.mask_source:
-                display.say(f"Masking actions by {masks.PLACES[batch.spec.mask_source]}")
-            loop = Lockstep(learner, connect(batch, stop), settings.seed, settings.steps)
-            with stop.on_signals():
-                folder = None
-                if save:
-                    folder = RunFolder(out, config.source.name, config.algorithm, config.as_toml())
-                    display.say(f"Run folder: {folder.path}")
-                monitor = Monitor(loop, started)
-                return Trainer(config, loop, monitor, folder, display, callback).train()
-
-
 class Trainer:
     """Advances the loop, and between its chunks reports, saves and decides when to stop."""
 
     def __init__(
         self,
         config: Config,
-        loop: Lockstep,
-        monitor: Monitor,
-        folder: RunFolder | None,
+        loop: Loop,
+        destination: Destination,
         display: Display,
         callback: Callback | None,
+        started: float,
     ) -> None:
+        folder = destination.claim(config.source.name, config.algorithm, config.as_toml())
+        if folder:
+            display.say(f"Run folder: {folder.path}")
         self._config, self._settings, self._loop = config, config.run, loop
-        self._monitor, self._folder, self._display = monitor, folder, display
+        self._monitor, self._folder, self._display = Monitor(loop, started), folder, display
+        self._last_step = ENDLESS if config.is_open_ended else config.run.steps
         self._callback, self._pacer = callback, Pacer()
         self._report_every = config.run.report_every or -(-config.run.steps // _REPORTS)
         self._next_report, self._saved_at = self._report_every, time.monotonic()
@@ -117,7 +86,7 @@ class Trainer:
             self._folder.path if self._folder else None,
             compile_seconds=self._loop.compile_seconds,
             stopped_by=ending,
-            signal=self._loop.lanes.stop.signal,
+            signal=self._loop.stop.signal,
             **status,
         )
 
@@ -148,7 +117,7 @@ class Trainer:
 
     def _limits(self) -> Limits:
         settings, loop = self._settings, self._loop
-        steps = min(settings.steps, self._next_report) - loop.steps
+        steps = min(self._last_step, self._next_report) - loop.steps
         limits = Limits(self._pacer.rows, self._pacer.updates, steps)
         if settings.episodes is not None:
             limits = limits._replace(episodes=settings.episodes - loop.episodes)
@@ -159,18 +128,20 @@ class Trainer:
     def _ending(self, chunk: Chunk) -> Ending | None:
         settings, loop = self._settings, self._loop
         met: dict[Ending, bool] = {
-            "signal": loop.lanes.stop.requested,
+            "signal": loop.stop.requested,
             "stop_at": chunk.solved,
-            "steps": chunk.at_update and loop.steps >= settings.steps,
+            "steps": chunk.at_update and loop.steps >= self._last_step,
             "episodes": chunk.at_update and loop.episodes >= (settings.episodes or math.inf),
             "time_limit": self._monitor.seconds >= (settings.time_limit or math.inf),
+            "simulators": loop.is_exhausted,
         }
         return next((ending for ending in met if met[ending]), None)
 
     def _save(self) -> Policy:
         loop = self._loop
         origin = _origin(self._config, loop.steps)
-        policy = Policy(loop.learner, loop.state.learner, loop.clock, origin)
+        assert loop.learned is not None
+        policy = Policy(loop.learner, loop.learned, loop.clock, origin)
         if self._folder:
             self._folder.save_policy(policy)
         self._saved_at = time.monotonic()
@@ -180,9 +151,20 @@ class Trainer:
         """Keep what a failed run learned. Nothing that went wrong has reached its weights."""
         if self._folder and not self._loop.updates:
             self._folder.discard()
-        elif self._folder and self._loop.is_intact:
+        elif self._folder and self._loop.learned is not None:
             self._save()
             self._display.say(f"The policy so far is saved in {self._folder.path}")
+
+
+def announce(config: Config, spec: Spec, display: Display) -> None:
+    counts = {name: getattr(config.run, name) for name in ("envs", "workers", "threads")}
+    shown = ", ".join(f"{name}: {count}" for name, count in counts.items() if count is not None)
+    display.say(
+        f"Training {type(config.agent).__name__} on {config.source.name} "
+        f"(preset: {config.preset or 'none'}; {shown})"
+    )
+    if spec.mask_source:
+        display.say(f"Masking actions by {masks.PLACES[spec.mask_source]}")
 
 
 def _origin(config: Config, steps: int) -> Origin:
@@ -208,15 +190,6 @@ def _raise_if_diverged(chunk: Chunk, steps: int) -> None:
             )
 
 
-def _announcement(config: Config) -> str:
-    run = config.run
-    return (
-        f"Training {type(config.agent).__name__} on {config.source.name} "
-        f"(preset: {config.preset or 'none'}; envs: {run.envs}, workers: {run.workers}, "
-        f"threads: {run.threads})"
-    )
-
-
 def _farewell(ending: Ending, status: dict[str, Any]) -> str:
     reasons: dict[Ending, str] = {
         "steps": "Finished",
@@ -225,6 +198,7 @@ def _farewell(ending: Ending, status: dict[str, Any]) -> str:
         "time_limit": "Ran out of time",
         "callback": "Stopped by the callback",
         "signal": "Interrupted",
+        "simulators": "The simulators finished",
     }
     return (
         f"{reasons[ending]} after {status['steps']:,} steps and {status['seconds']:.1f} s; "

@@ -24,7 +24,7 @@ def choose_threads(work: int | None) -> int:
     return cores if work is None else max(1, min(cores, work // _WORK_PER_THREAD))
 
 
-def start(threads: int) -> int:
+def start(threads: int | None = None) -> int:
     """Start the backend, unless it has started. Returns the number of threads that it has."""
     global _threads
     if _threads is None:
@@ -32,6 +32,7 @@ def start(threads: int) -> int:
             _start_client()
             _threads = int(os.environ.get(_THREADS_VARIABLE, usable_cores()))
         else:
+            threads = threads or usable_cores()
             os.environ[_THREADS_VARIABLE] = str(threads)
             try:
                 _start_client()

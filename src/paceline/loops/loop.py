@@ -1,0 +1,64 @@
+"""What a run needs from a loop, whichever kind it is."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from paceline.core.stop import Stop
+from paceline.core.types import Clock
+from paceline.learner.learner import Learner, LearnerState
+from paceline.loops.tally import Episodes
+
+MOST = 2**30  # of anything in one chunk, so that 32 bits can count it
+
+
+class Limits(NamedTuple):
+    """A chunk ends at the first update that meets a limit. `rows` and `updates` only pace it."""
+
+    rows: Any
+    updates: Any = MOST
+    steps: Any = MOST
+    episodes: Any = MOST
+    recent_return: Any = np.inf
+
+
+class Chunk(NamedTuple):
+    """What happened between two pauses."""
+
+    rows: int
+    updates: int
+    episodes: Episodes
+    metric_sums: dict[str, float]
+    at_update: bool
+    solved: bool
+
+
+class Loop(ABC):
+    learner: Learner
+    stop: Stop
+    compile_seconds: float
+    steps = 0
+    episodes = 0
+    updates = 0
+    is_exhausted = False  # whether no more experience can come
+
+    @property
+    @abstractmethod
+    def learned(self) -> LearnerState | None:
+        """None if XLA itself failed in a chunk, which takes the donated state with it."""
+
+    @property
+    @abstractmethod
+    def clock(self) -> Clock: ...
+
+    @abstractmethod
+    def advance(self, limits: Limits) -> Chunk: ...
+
+    @abstractmethod
+    def raise_failure(self) -> None:
+        """Raise if something went wrong in the last chunk."""
+
+    def gauges(self) -> dict[str, Any]:
+        """Figures of its own for a report."""
+        return {}

@@ -1,0 +1,152 @@
+"""Gathers the steps that have arrived from all clients, and answers them in one batch."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from paceline.core import spaces
+from paceline.core.errors import UsageError
+from paceline.server import limits
+from paceline.server.limits import Refused
+from paceline.streams.actor import Arrivals
+from paceline.streams.stream import Stream
+
+# Takes an action for each step of a message, with None where the episode has ended.
+Answer: TypeAlias = Callable[[list[Any]], None]
+
+
+class Session:
+    """The agents of one client. It has one message at a time in the hub."""
+
+    def __init__(self, hub: "Hub", greedy: bool) -> None:
+        self.hub, self.greedy = hub, greedy
+        self.lanes: dict[Any, int] = {}
+        self.is_waiting = self.is_closed = False
+
+    def submit(self, steps: list[Any], answer: Answer) -> None:
+        """`steps` have passed `Schema.check`. If one is out of order, none is used."""
+        stream, lanes, starting = self.hub.stream, self.lanes, []
+        if len(steps) > 1 and len({step.agent for step in steps}) < len(steps):
+            raise Refused("steps: an agent may have only one step in a message.")
+        for number, step in enumerate(steps):
+            if step.first == (step.agent in lanes):
+                state = "in an episode already" if step.first else "not in an episode"
+                raise Refused(f"steps[{number}].first: agent {step.agent!r} is {state}.")
+            if step.first:
+                starting.append(step.agent)
+        if starting and stream.open_lanes + len(starting) > limits.LANES:
+            raise Refused(f"steps: at most {limits.LANES} agents may be in an episode at a time.")
+        try:
+            for agent in starting:
+                lanes[agent] = stream.open()
+        except UsageError as error:
+            raise Refused(str(error)) from None
+        self.is_waiting = True
+        self.hub.enqueue(Request(self, steps, answer))
+
+    def abandon_episodes(self) -> None:
+        while self.lanes:
+            self.hub.stream.abandon(self.lanes.popitem()[1])
+
+    def close(self) -> None:
+        """Steps that were accepted are still used."""
+        self.is_closed = True
+        if not self.is_waiting:
+            self.abandon_episodes()
+
+
+class Request(NamedTuple):
+    session: Session
+    steps: list[Any]
+    answer: Answer
+
+
+class Hub:
+    def __init__(self, stream: Stream, only_plays: bool) -> None:
+        self.stream, self._only_plays = stream, only_plays
+        self.failure: BaseException | None = None
+        self._requests: list[Request] = []
+        self._metrics: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._action_leaves = [leaf for _, leaf in spaces.leaves(stream.spec.action_space)]
+
+    def session(self, greedy: bool) -> Session:
+        return Session(self, greedy or self._only_plays)
+
+    def enqueue(self, request: Request) -> None:
+        if not self._requests:  # by the next turn, every socket that is ready now has been read
+            asyncio.get_running_loop().call_soon(self._answer_all)
+        self._requests.append(request)
+
+    def note(self, metrics: dict[str, float]) -> None:
+        if len(self._metrics.keys() | metrics.keys()) > limits.METRICS:
+            raise Refused(f"metrics: a run takes at most {limits.METRICS} names.")
+        for name, value in metrics.items():
+            self._metrics[name][0] += value
+            self._metrics[name][1] += 1
+
+    def take_metrics(self) -> dict[str, float]:
+        """The mean of each of the clients' metrics since the last call."""
+        means = {f"client/{k}": total / n for k, (total, n) in self._metrics.items() if n}
+        for sums in self._metrics.values():
+            sums[:] = 0.0, 0
+        return means
+
+    def _answer_all(self) -> None:
+        requests, self._requests = self._requests, []
+        answers: list[tuple[Request, list[Any]]] = []
+        try:
+            for greedy in (False, True):
+                if group := [each for each in requests if each.session.greedy == greedy]:
+                    answers += self._step(group, greedy)
+        except Exception as error:  # asyncio would only log it
+            self.failure = error
+        if self.failure or self.stream.wants_pause:
+            asyncio.get_running_loop().stop()
+        # Only now, as an answer may let in a client's next message, which can open a lane.
+        for (session, _, answer), actions in answers:
+            session.is_waiting = False
+            if session.is_closed:
+                session.abandon_episodes()
+            else:
+                answer(actions)
+
+    def _step(self, requests: list[Request], greedy: bool) -> list[tuple[Request, list[Any]]]:
+        stream, rows = self.stream, []
+        lengths, limit = stream.lengths, stream.spec.episode_limit
+        for session, steps, _ in requests:
+            for step in steps:
+                lane, first = session.lanes[step.agent], step.first
+                last = (
+                    step.terminated or step.truncated or (not first and lengths[lane] + 1 == limit)
+                )
+                if last:
+                    del session.lanes[step.agent]
+                reward = step.reward or 0.0
+                rows.append(
+                    (lane, step.observation, reward, first, last, step.terminated, step.mask)
+                )
+
+        actions: list[Any] = []
+        if rows:
+            lanes, observations, *rest = zip(*rows, strict=True)
+            arrivals = Arrivals(list(lanes), list(zip(*observations, strict=True)), *rest)
+            chosen = self._as_data(stream.step(arrivals, greedy))
+            actions = [None if last else a for a, last in zip(chosen, arrivals.last, strict=True)]
+        answers, start = [], 0
+        for request in requests:
+            answers.append((request, actions[start : start + len(request.steps)]))
+            start += len(request.steps)
+        return answers
+
+    def _as_data(self, chosen: list[np.ndarray]) -> list[Any]:
+        space = self.stream.spec.action_space
+        parts = [
+            (values if np.dtype(leaf.dtype).kind == "f" else values.astype(int)).tolist()
+            for leaf, values in zip(self._action_leaves, chosen, strict=True)
+        ]
+        if isinstance(space, spaces.Leaf):
+            return parts[0]
+        return [spaces.assemble(space, values) for values in zip(*parts, strict=True)]

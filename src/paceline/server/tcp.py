@@ -1,0 +1,86 @@
+"""One TCP connection."""
+
+import asyncio
+import socket
+from typing import Any
+
+from paceline.server.connections import Connection, Connections
+from paceline.server.conversation import Conversation
+from paceline.server.framing import Framing
+from paceline.server.limits import Refused
+
+_READ_AHEAD_BYTES = 2**16
+_LINGER_SECONDS = 1.0
+
+
+class TcpConnection(Connection, asyncio.Protocol):
+    def __init__(
+        self, conversation: Conversation, framing: Framing, connections: Connections
+    ) -> None:
+        super().__init__(conversation, connections)
+        self._framing, self._buffer = framing, bytearray()
+        self._is_answering = self._is_clogged = self._has_ended = self._is_reading_on = False
+
+    @property
+    def owes_message(self) -> bool:
+        return super().owes_message or (bool(self._buffer) and not self._is_answering)
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport: asyncio.Transport = transport
+        # Or a machine that vanishes would hold its lanes for ever.
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        self._connections.add(self)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._has_ended = True
+        self.forget()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._has_ended:
+            self._buffer += data
+            self._read_on()
+
+    def pause_writing(self) -> None:
+        self._is_clogged = True
+
+    def resume_writing(self) -> None:
+        self._is_clogged = False
+        self._read_on()
+
+    def end(self, last: bytes | None) -> None:
+        if self._has_ended:
+            return
+        self._has_ended, transport = True, self._transport
+        self._buffer.clear()
+        if last is not None:
+            transport.write(self._framing.wrap(last))
+        # Closing with input unread would reset the connection, and lose that last message.
+        transport.resume_reading()
+        if transport.can_write_eof():
+            transport.write_eof()
+        asyncio.get_running_loop().call_later(_LINGER_SECONDS, transport.abort)
+
+    def _read_on(self) -> None:
+        if self._is_reading_on:  # a reply that came at once; the loop below goes on
+            return
+        self._is_reading_on = True
+        try:
+            while self._buffer and not (self._is_answering or self._is_clogged):
+                if (payload := self._framing.take(self._buffer, self.most_bytes)) is None:
+                    break
+                self._is_answering, self.ticks = True, 0
+                self.conversation.receive(payload, self._reply)
+        except Refused as problem:
+            self.refuse(problem)
+        self._is_reading_on = False
+        if len(self._buffer) > _READ_AHEAD_BYTES and (self._is_answering or self._is_clogged):
+            self._transport.pause_reading()
+        else:
+            self._transport.resume_reading()
+
+    def _reply(self, payload: bytes | None) -> None:
+        self._is_answering = False
+        if payload is not None and not self._has_ended:
+            self._transport.write(self._framing.wrap(payload))
+        if self._buffer:
+            self._read_on()

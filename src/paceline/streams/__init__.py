@@ -1,0 +1,1 @@
+"""Training on lanes that come, step and go at their own pace."""

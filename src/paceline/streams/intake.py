@@ -1,0 +1,48 @@
+"""Where arriving rows wait until they are learned from."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from typing import Any
+
+import numpy as np
+
+from paceline.core.types import Clock
+from paceline.loops.feeds import Totals
+from paceline.streams.actor import Arrivals
+
+
+class Intake(ABC):
+    """`add` runs where actions are chosen, and `learn` there or on a thread of its own."""
+
+    metric_names: list[str]
+
+    def __init__(self, seed: np.ndarray) -> None:
+        self.queue: deque[Any] = deque()
+        # Steps by what became of them. Each key is written by one thread only.
+        self.fates = Counter(learned=0, stale=0, dropped=0)
+        self.lag_sum = 0  # over the steps that were learned from
+        self._seed, self._jobs = seed.tolist(), 0
+
+    @property
+    @abstractmethod
+    def lane_bytes(self) -> int: ...
+
+    @abstractmethod
+    def grow(self, lanes: int) -> None: ...
+
+    @abstractmethod
+    def add(self, arrivals: Arrivals, rows: list[np.ndarray]) -> bool:
+        """Copy these rows. Returns whether that has put something in the queue."""
+
+    @abstractmethod
+    def learn(self, batch: Any, clock: Clock) -> Totals | None:
+        """Learn from an entry of the queue, and publish the weights."""
+
+    @abstractmethod
+    def waiting_steps(self) -> int:
+        """How many have no fate yet."""
+
+    def next_key(self) -> np.ndarray:
+        self._jobs += 1
+        high, low = divmod(self._jobs, 2**32)
+        return np.array([self._seed[0] ^ high, self._seed[1] ^ low], np.uint32)

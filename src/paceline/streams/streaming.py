@@ -1,0 +1,150 @@
+"""The streaming loop: a stream that learns, and whatever drives it."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from paceline.agents.agent import Replay
+from paceline.core.seeds import Stream as Seeds
+from paceline.core.seeds import derive_seeds
+from paceline.core.stop import Stop
+from paceline.core.types import Clock
+from paceline.learner.learner import Learner, LearnerState
+from paceline.loops.loop import Chunk, Limits, Loop
+from paceline.loops.tally import RECENT, Episodes
+from paceline.maths.random import make_key
+from paceline.maths.trees import strongly_typed
+from paceline.streams.actor import Actor, Arrivals
+from paceline.streams.backlog import Backlog
+from paceline.streams.columns import Columns
+from paceline.streams.intake import Intake
+from paceline.streams.stream import Stream
+from paceline.streams.study import Study
+from paceline.streams.weights import Weights
+
+PAUSE_EVERY_SECONDS = 0.2
+# Where schedules rest in a run that has no end. At 1, a falling rate would stop all learning.
+_OPEN_ENDED_PROGRESS = 0.9
+
+
+class Driver(Protocol):
+    """A source of rows."""
+
+    @property
+    def is_exhausted(self) -> bool: ...
+
+    def drive(self, stream: Stream, seconds: float) -> None:
+        """Step the stream until it wants a pause, or for about this long."""
+
+    def raise_failure(self) -> None: ...
+
+    def gauges(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    steps: int  # that schedules run over
+    envs: int  # the lanes that the settings are meant for
+    realtime: bool = False
+    open_ended: bool = False
+
+
+class LearningStream(Stream):
+    intake: Intake
+
+    def __init__(self, learner: Learner, plan: Plan) -> None:
+        seeds = derive_seeds(plan.seed, Seeds.AGENT, 6).reshape(3, 2)
+        state = jax.jit(lambda words: strongly_typed(learner.init(make_key(words))))(seeds[0])
+        self.weights, self._plan = Weights(state), plan
+        super().__init__(learner.spec, Actor(learner, self.weights, seeds[1]), Clock(*np.zeros(2)))
+        self.actor.program(1, explore=True)
+        needs, actor = learner.needs, self.actor
+        if isinstance(needs, Replay):
+            self.intake = Backlog(
+                learner, needs, self.weights, actor.example, plan.envs, seeds[2], plan.realtime
+            )
+        else:
+            self.intake = Columns(learner, needs, self.weights, actor.packing, plan.envs, seeds[2])
+        self.study = Study(self.intake, lambda: self.clock, plan.realtime)
+        self.recent: deque[float] = deque(maxlen=RECENT)
+        self.begin_chunk(Limits(0))
+
+    @property
+    def clock(self) -> Clock:
+        most = _OPEN_ENDED_PROGRESS if self._plan.open_ended else 1.0
+        return Clock._make((self.steps, min(self.steps / self._plan.steps, most)))
+
+    def begin_chunk(self, limits: Limits) -> None:
+        self._limits = limits._replace(steps=self.steps + limits.steps)
+        self.recent.extend(episode.total for episode in self.finished[-RECENT:])
+        self.finished, self.wants_pause, self.solved = [], False, False
+
+    def _learn(self, arrivals: Arrivals, rows: list[np.ndarray]) -> None:
+        if not self.intake.add(arrivals, rows):
+            return
+        self.study.notify()
+        limits = self._limits
+        if limits.recent_return < np.inf:
+            latest = [*self.recent, *(episode.total for episode in self.finished[-RECENT:])]
+            self.solved = len(latest) >= RECENT and fmean(latest[-RECENT:]) >= limits.recent_return
+        reached = self.steps >= limits.steps or len(self.finished) >= limits.episodes
+        self.wants_pause = reached or self.solved
+
+
+class Streaming(Loop):
+    def __init__(self, learner: Learner, driver: Driver, plan: Plan, stop: Stop) -> None:
+        started = time.perf_counter()
+        self.learner, self.stop, self._driver = learner, stop, driver
+        self.stream = LearningStream(learner, plan)
+        self.compile_seconds = time.perf_counter() - started
+
+    @property
+    def learned(self) -> LearnerState:
+        weights = self.stream.weights
+        return weights.assemble(weights.latest.arrays)
+
+    @property
+    def clock(self) -> Clock:
+        return jax.tree.map(np.float32, self.stream.clock)
+
+    def advance(self, limits: Limits) -> Chunk:
+        stream, before = self.stream, self.steps
+        stream.begin_chunk(limits)
+        self._driver.drive(stream, PAUSE_EVERY_SECONDS)
+        updates, sums = stream.study.take_totals()
+        self.steps, self.is_exhausted = stream.steps, self._driver.is_exhausted
+        self.episodes += len(stream.finished)
+        self.updates += updates
+        columns = zip(*stream.finished, strict=True) if stream.finished else [()] * 4
+        episodes = Episodes(*map(np.array, columns))
+        return Chunk(
+            self.steps - before, updates, episodes, sums, stream.wants_pause, stream.solved
+        )
+
+    def raise_failure(self) -> None:
+        if failure := self.stream.study.failure:
+            raise failure
+        self._driver.raise_failure()
+
+    def gauges(self) -> dict[str, Any]:
+        stream, needs = self.stream, self.learner.needs
+        fates = stream.intake.fates
+        gauges: dict[str, Any] = {f"{fate}_steps": count for fate, count in fates.items()}
+        gauges["waiting_steps"] = stream.intake.waiting_steps()
+        gauges |= {"lanes": stream.open_lanes, "abandoned_episodes": stream.abandoned}
+        if isinstance(needs, Replay):
+            gauges["updates_per_step"] = self.updates / max(1, self.steps - needs.warmup)
+        else:
+            gauges["policy_lag"] = stream.intake.lag_sum / max(1, fates["learned"])
+        if stream.greedy_returns:
+            gauges["eval_return_mean"] = fmean(stream.greedy_returns)
+        return gauges | self._driver.gauges()
+
+    def close(self) -> None:
+        self.stream.study.close()
