@@ -130,7 +130,7 @@ class DelayedReward:
     action_space: Discrete = Discrete(4)
     observation_space = Box(-1, 1, (5,))
 
-    def __init__(self, radius: int = 3, duration: int = 20) -> None:
+    def __init__(self, radius: int = 3, duration: int = 12) -> None:
         self.radius, self.max_episode_steps = radius, duration
 
     def reset(self, key: Array) -> tuple[Errand, Array]:

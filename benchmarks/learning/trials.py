@@ -1,5 +1,9 @@
 """The trials of `trials.toml`, and the running of one seed of one."""
 
+import json
+import shlex
+import subprocess
+import sys
 import tempfile
 import tomllib
 from dataclasses import dataclass, field
@@ -13,7 +17,6 @@ class Score(NamedTuple):
     mean: float
     control: float | None  # the same without the option
     steps: int
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,39 @@ class Trial:
     settings: dict[str, Any] = field(default_factory=dict)
     option: dict[str, Any] = field(default_factory=dict)
     control_agent: str | None = None
+    clients: int = 0
 
     def run(self, seed: int, episodes: int = 100) -> Score:
         with tempfile.TemporaryDirectory() as folder:
-            run = self._train(self.settings | self.option, seed, Path(folder, "with"))
+            run, plain = Path(folder, "with"), Path(folder, "without")
+            steps = self._train(self.settings | self.option, seed, run)
             control = None
             if self.control_agent:
-                control = self._evaluate(run.path, _located(self.control_agent), seed, episodes)
+                control = self._evaluate(run, _located(self.control_agent), seed, episodes)
             elif self.option:
-                plain = self._train(self.settings, seed, Path(folder, "without"))
-                control = self._evaluate(plain.path, None, seed, episodes)
-            mean = self._evaluate(run.path, None, seed, episodes)
-        return Score(mean, control, run.steps, run.seconds)
+                self._train(self.settings, seed, plain)
+                control = self._evaluate(plain, None, seed, episodes)
+            mean = self._evaluate(run, None, seed, episodes)
+        return Score(mean, control, steps)
 
-    def _train(self, settings: dict[str, Any], seed: int, out: Path) -> Any:
+    def _train(self, settings: dict[str, Any], seed: int, out: Path) -> int:
+        steps = (self._serve if self.clients else self._train_directly)(settings, seed, out)
+        asked = tomllib.loads((out / "config.toml").read_text())["steps"]
+        if self.most_steps is not None and asked > self.most_steps:
+            raise ValueError(f"{self.name} may take {self.most_steps:,} steps, not {asked:,}")
+        return steps
+
+    def _serve(self, settings: dict[str, Any], seed: int, out: Path) -> int:
+        client = shlex.join([sys.executable, str(FOLDER / "client.py"), self.env, str(seed)])
+        options = {"algo": self.algorithm, "preset": self.preset or self.env, "seed": seed}
+        options |= {"port": 0, "launch": client, "copies": self.clients, "out": out, "threads": 1}
+        command = [sys.executable, "-m", "paceline", "serve", "--json", "--quiet"]
+        command += [f"--{name}={value}" for name, value in options.items()]
+        command += [f"--set={name}={value}" for name, value in settings.items()]
+        lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+        return json.loads(lines[-1])["steps"]
+
+    def _train_directly(self, settings: dict[str, Any], seed: int, out: Path) -> int:
         import paceline as pl
 
         run = pl.train(
@@ -60,10 +82,7 @@ class Trial:
         )
         if run.stopped_by == "signal":
             raise KeyboardInterrupt
-        asked = tomllib.loads((out / "config.toml").read_text())["steps"]
-        if self.most_steps is not None and asked > self.most_steps:
-            raise ValueError(f"{self.name} may take {self.most_steps:,} steps, not {asked:,}")
-        return run
+        return run.steps
 
     def _evaluate(self, run: Path, agent: str | None, seed: int, episodes: int) -> float:
         import paceline as pl

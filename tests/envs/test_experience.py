@@ -52,15 +52,12 @@ def test_a_limit_truncates_unless_the_episode_terminates_on_that_step(env, limit
     assert rows.terminal[limit, 0] == terminal
 
 
-@pytest.mark.parametrize("mode", [AutoresetMode.SAME_STEP, AutoresetMode.DISABLED])
-def test_other_autoreset_modes_are_refused(mode):
-    env = vector(toys.Count, autoreset_mode=mode)
-    next_step = vector(toys.Count)  # Gymnasium may keep the mode in metadata that both share
-    with pytest.raises(UsageError, match=f"{mode.value}.*NEXT_STEP"):
-        opened(env)
-    vector(toys.Count, autoreset_mode=mode)
-    with opened(next_step) as batch:
-        assert batch.count == 2
+def test_each_vector_env_is_asked_for_its_own_autoreset_mode():
+    # Gymnasium may keep the mode in metadata that all of these share.
+    envs = {mode: vector(toys.Count, autoreset_mode=mode) for mode in AutoresetMode}
+    for mode, env in envs.items():
+        with opened(env) as batch:
+            assert batch.keeps_lockstep == (mode == AutoresetMode.NEXT_STEP)
 
 
 @every_kind

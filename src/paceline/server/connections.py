@@ -28,8 +28,8 @@ class Connection(ABC):
 
     def refuse(self, problem: Refused) -> None:
         self._connections.log(f"Refused a client: {problem}")
-        self.end(self.conversation.refusal(str(problem)))
         self.forget()
+        self.end(self.conversation.refusal(str(problem)))
 
     def forget(self) -> None:
         self._connections.open.discard(self)

@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from paceline_client import Client, Refused, Step, play
+from paceline_client.spaces import declare, flat_mask
+
+from paceline.core.actions import flatten_mask
+from paceline.server import declared
+from tests.agents.everything import ACTIONS, Everything
+from tests.envs.processes import PATIENCE
+from tests.server.running import BOX, TWO, Stub
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        Box(np.float32([[-np.inf, 0], [1, 2]]), np.float32(9)),
+        Box(0, 255, (3, 3), np.uint8),
+        Box(-1, 1, (), np.float64),
+        Box(-(2**63), 2**63 - 1, (2,), np.int64),
+        MultiDiscrete([[2, 3]], start=[[0, -1]]),
+        Dict(b=Tuple([Discrete(3, start=2), MultiBinary([2, 2])]), a=Box(0, 1, (1,), bool)),
+    ],
+    ids=str,
+)
+def test_the_server_rebuilds_the_space_that_was_declared(space):
+    assert declared.observation_space(declare(space)) == space
+
+
+@pytest.mark.parametrize(
+    "mask", [{"gear": [1, 0, 1]}, {"rest": (None, ([0, 1], [1, 1, 0]), [2, 0])}, np.arange(12) % 2]
+)
+def test_a_mask_means_what_it_means_in_training(mask):
+    space = ACTIONS["any"]
+    assert flat_mask(declare(space), mask) == flatten_mask(space, mask).tolist()
+
+
+@pytest.mark.parametrize("actions", ACTIONS)
+def test_one_line_plays_any_gymnasium_environment(actions):
+    with Stub() as stub:
+        returns = play(Everything(actions), stub.address, episodes=3, seed=0)
+        assert returns == pytest.approx([episode.total for episode in stub.stream.finished])
+        assert len(returns) == 3
+
+
+def test_the_order_of_a_dict_does_not_matter():
+    with Stub() as stub, Client(stub.address, {"dict": {"b": BOX, "a": BOX}}, TWO) as agent:
+        agent.start({"a": [1, 1], "b": [2, 2]})
+        agent.step({"b": np.float64([2, 2]), "a": (1, 1)}, np.float32(0))
+        assert [row[0] for row in stub.rows] == [[[1, 1], [2, 2]]] * 2
+
+
+def test_a_scene_sends_and_receives_without_blocking():
+    with Stub() as stub, Client(stub.address, BOX, TWO) as scene:
+
+        def while_the_server_is_busy():
+            scene.send({"red": Step([0, 0]), 2: Step([0, 0])})
+            scene.log(fuel=3)
+            scene.send({"red": Step([0, 0], 1, terminated=True)})
+            return scene.receive(timeout=0)
+
+        assert stub.call(while_the_server_is_busy) is None
+        assert scene.receive(PATIENCE) == {"red": 1, 2: 1}
+        assert scene.receive() == {"red": None}
+        assert stub.call(stub.server.gauges)["client/fuel"] == 3
+
+
+def test_after_a_restart_each_agent_is_told_once_to_start_again():
+    with Stub() as first:
+        scene = Client(first.address, BOX, TWO)
+        scene.exchange({agent: Step([0, 0]) for agent in "ab"})
+    with Stub(port=first.ports["port"]) as second, scene:
+        assert scene.exchange({"a": Step([0, 0], 1)}) == {"a": None}
+        assert scene.exchange({"a": Step([0, 0]), "b": Step([0, 0], 1)}) == {"a": 1, "b": None}
+        assert scene.exchange({"a": Step([0, 0], 1), "b": Step([0, 0])}) == {"a": 1, "b": 1}
+        assert second.stream.steps == 1
+
+
+def test_a_refusal_raises_and_the_client_can_start_again():
+    with Stub() as stub, Client(stub.address, BOX, TWO) as agent:
+        agent.start([0, 0])
+        with pytest.raises(Refused, match=r"observation\[0\]: Expected a finite number"):
+            agent.step(np.float32(["nan", 0]), 1)
+        assert agent.start([0, 0]) == 1
+
+
+def test_the_end_of_the_run_ends_the_block():
+    with Stub() as stub, Client(stub.address, BOX, TWO) as agent:
+        agent.start([0, 0])
+        stub.stop(run_is_over=True)
+        agent.step([0, 0], 1)
+        pytest.fail("the block went on")
+
+
+def test_patience_runs_out():
+    with Stub() as stub:
+        pass
+    with pytest.raises(ConnectionError, match=f"No Paceline server at {stub.address}"):
+        play(gym.make("CartPole-v1"), stub.address, patience=0.1)
+
+
+def test_it_needs_neither_paceline_nor_jax_nor_gymnasium():
+    code = "import sys, paceline_client; print({'paceline', 'jax', 'gymnasium'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
