@@ -6,12 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 
-class Echo(asyncio.Protocol):
-    def connection_made(self, transport: Any) -> None:
-        self._write = transport.write
+class Echo(asyncio.BufferedProtocol):
+    """A plain `Protocol` would allocate 256 kB for each read, and be an easier mark."""
 
-    def data_received(self, data: bytes) -> None:
-        self._write(data)
+    def connection_made(self, transport: Any) -> None:
+        self._write, self._buffer = transport.write, bytearray(4096)
+
+    def get_buffer(self, size: int) -> bytearray:
+        return self._buffer
+
+    def buffer_updated(self, size: int) -> None:
+        self._write(self._buffer[:size])
 
 
 async def main() -> None:

@@ -57,7 +57,7 @@ def train_on_clients(config: Config, destination: Destination, service: Service)
         nonlocal config
         spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
         learner = Learner(config.agent, spec)
-        threads = start_backend(config.agent, spec, settings.threads)
+        threads = start_backend(config.agent, spec, settings.threads, int(settings.realtime))
         plan = Plan(
             settings.seed, settings.steps, settings.envs, settings.realtime, config.is_open_ended
         )

@@ -51,15 +51,6 @@ class Packing:
         """Leaves that read and write NumPy arrays in place. Short narrow ones show as float32."""
         return self._split(arrays, lambda words, dtype: words.view(_widened(dtype)))
 
-    def trailing_views(self, arrays: list[np.ndarray], count: int) -> list[np.ndarray]:
-        """Of the last `count` leaves only, which must be 32 bits wide. Cheaper than `views`."""
-        views, end = [], arrays[0].shape[1]
-        for i in self._packed[: -count - 1 : -1]:
-            (shape, dtype), start = self._layouts[i], end - self._widths[i]
-            views.append(arrays[0][:, start:end].view(dtype).reshape(len(arrays[0]), *shape))
-            end = start
-        return views[::-1]
-
     def _split(self, arrays: list[Any], convert: Any) -> PyTree:
         words, *apart = arrays
         flat = dict(zip(self._apart, apart, strict=True))

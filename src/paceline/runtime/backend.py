@@ -15,12 +15,12 @@ _WORK_PER_THREAD = 2**22
 _threads: int | None = None
 
 
-def choose_threads(work: int | None) -> int:
+def choose_threads(work: int | None, spare_cores: int = 0) -> int:
     """From the largest product in a gradient step, or None if it is large but unknown.
 
     Never from timings or from the number of workers: threads change the last bits of results.
     """
-    cores = usable_cores()
+    cores = max(1, usable_cores() - spare_cores)
     return cores if work is None else max(1, min(cores, work // _WORK_PER_THREAD))
 
 

@@ -40,6 +40,7 @@ class Connections:
     def __init__(self, log: Callable[[str], None]) -> None:
         self.log = log
         self.open: set[Connection] = set()
+        self.scratch = memoryview(bytearray(2**18))  # for each read, which would allocate as much
 
     def add(self, connection: Connection) -> bool:
         if len(self.open) >= limits.CONNECTIONS:

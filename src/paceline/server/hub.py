@@ -1,6 +1,8 @@
 """Gathers the steps that have arrived from all clients, and answers them in one batch."""
 
 import asyncio
+import os
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +18,8 @@ from paceline.streams.stream import Stream
 
 # Takes an action for each step of a message, with None where the episode has ended.
 Answer: TypeAlias = Callable[[list[Any]], None]
+
+_QUICK_SECONDS = 2e-4
 
 
 class Session:
@@ -69,6 +73,8 @@ class Hub:
         self.stream, self._only_plays = stream, only_plays
         self.failure: BaseException | None = None
         self._requests: list[Request] = []
+        self._is_alert = self._clients_are_quick = False
+        self._answered_at = 0.0
         self._metrics: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         self._action_leaves = [leaf for _, leaf in spaces.leaves(stream.spec.action_space)]
 
@@ -76,9 +82,10 @@ class Hub:
         return Session(self, greedy or self._only_plays)
 
     def enqueue(self, request: Request) -> None:
-        if not self._requests:  # by the next turn, every socket that is ready now has been read
-            asyncio.get_running_loop().call_soon(self._answer_all)
         self._requests.append(request)
+        if not self._is_alert:
+            self._is_alert = True
+            asyncio.get_running_loop().call_soon(self._watch)
 
     def note(self, metrics: dict[str, float]) -> None:
         if len(self._metrics.keys() | metrics.keys()) > limits.METRICS:
@@ -93,6 +100,21 @@ class Hub:
         for sums in self._metrics.values():
             sums[:] = 0.0, 0
         return means
+
+    def _watch(self) -> None:
+        """Runs on each turn of the loop, after every socket that was ready has been read.
+
+        Waking a process takes as long as choosing an action, so for quick clients it stays up.
+        """
+        if self._requests:
+            self._clients_are_quick = time.perf_counter() - self._answered_at < _QUICK_SECONDS
+            self._answer_all()
+            self._answered_at = time.perf_counter()
+        expects_more = time.perf_counter() - self._answered_at < _QUICK_SECONDS
+        self._is_alert = bool(self._requests) or (self._clients_are_quick and expects_more)
+        if self._is_alert:
+            os.sched_yield()
+            asyncio.get_running_loop().call_soon(self._watch)
 
     def _answer_all(self) -> None:
         requests, self._requests = self._requests, []

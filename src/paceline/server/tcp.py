@@ -13,7 +13,7 @@ _READ_AHEAD_BYTES = 2**16
 _LINGER_SECONDS = 1.0
 
 
-class TcpConnection(Connection, asyncio.Protocol):
+class TcpConnection(Connection, asyncio.BufferedProtocol):
     def __init__(
         self, conversation: Conversation, framing: Framing, connections: Connections
     ) -> None:
@@ -35,9 +35,12 @@ class TcpConnection(Connection, asyncio.Protocol):
         self._has_ended = True
         self.forget()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, size: int) -> memoryview:
+        return self._connections.scratch
+
+    def buffer_updated(self, size: int) -> None:
         if not self._has_ended:
-            self._buffer += data
+            self._buffer += self._connections.scratch[:size]
             self._read_on()
 
     def pause_writing(self) -> None:

@@ -4,6 +4,7 @@ A lane's state stays in NumPy tables between calls, so lanes come and go without
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -33,114 +34,110 @@ class Arrivals(NamedTuple):
     masks: Any = None
 
 
-class _Carried(NamedTuple):
+class _Record(NamedTuple):
+    """All that goes into the program and comes out, packed together: each array costs time."""
+
+    row: Row  # with the lane's last decision, until its next step completes it
     lane: Lane
+    counts: Array  # a key, the number of the call, and the version of the weights
+    clock: Array
     chosen: list[Array]  # the action, as the environment takes it
 
 
 class _Stage(NamedTuple):
-    """Room for one size of batch."""
+    """Room for one size of batch, and views into it."""
 
+    arrays: list[np.ndarray]
     rows: list[np.ndarray]
-    carried: list[np.ndarray]
-    step: list[np.ndarray]  # views of `rows`
+    step: list[np.ndarray]
+    record: _Record
 
 
 class Actor:
     def __init__(self, learner: Learner, weights: Weights, seed: np.ndarray) -> None:
-        self._learner, self._weights = learner, weights
-        self.example, carried = jax.eval_shape(self._example, weights.latest.arrays)
-        self.packing, self._carrying = Packing(self.example), Packing(carried)
-        # Each lane's last decision, which is stored with the row that it leads to.
-        self._rows, self._carried = self.packing.zeros(0), self._carrying.zeros(0)
+        self._learner, self._weights, self._seed = learner, weights, seed.tolist()
+        record = jax.eval_shape(self._example, weights.latest.arrays)
+        self.example: Row = record.row
+        self.packing, self._records = Packing(record.row), Packing(record)
+        self._table = self._records.zeros(0)
         self._stages: dict[int, _Stage] = {}
         self._programs: dict[tuple[int, bool], Callable[..., Any]] = {}
-        self._action_leaves = len(carried.chosen)
-        self._seed, self._calls = seed.tolist(), 0
+        self._calls = 0
 
     @property
     def lane_bytes(self) -> int:
-        return self.packing.row_bytes + self._carrying.row_bytes
+        return self._records.row_bytes
 
     def grow(self, lanes: int) -> None:
-        self._rows, self._carried = grown(self._rows, lanes), grown(self._carried, lanes)
+        self._table = grown(self._table, lanes)
 
     def receive(self, arrivals: Arrivals) -> list[np.ndarray]:
-        """Take in a batch for `act`. Returns its packed rows, valid until the next batch."""
+        """Take in a batch for `act`. Returns its packed rows, valid until then."""
         count = len(arrivals.lanes)
         self._waiting, self._stage = np.array(arrivals.lanes), self._stage_for(count)
-        rows = [array[:count] for array in self._stage.rows]
-        for table, staged in zip(self._rows, rows, strict=True):
-            table.take(self._waiting, 0, staged, "clip")
+        for table, staged in zip(self._table, self._stage.arrays, strict=True):
+            table.take(self._waiting, 0, staged[:count], "clip")
         # Without masks, there is no view for the last of these.
         for view, values in zip(self._stage.step, (*arrivals[1], *arrivals[2:]), strict=False):
             view[:count] = values
-        return rows
+        return [array[:count] for array in self._stage.rows]
 
     def act(self, clock: Clock, explore: bool) -> list[np.ndarray]:
-        """For each leaf of the action space, the actions of the batch that was received last."""
+        """For each leaf of the action space, the actions of that batch, valid until the next."""
         stage, lanes, count = self._stage, self._waiting, len(self._waiting)
-        for table, staged in zip(self._carried, stage.carried, strict=True):
-            table.take(lanes, 0, staged[:count], "clip")
         arrays, version = self._weights.latest
         self._calls += 1
-        control = self._control(clock, version)
-        results = self.program(len(stage.rows[0]), explore)(
-            arrays, stage.rows, stage.carried, control
-        )
-        rows, carried = ([np.asarray(array)[:count] for array in part] for part in results)
-        for table, values in zip((*self._rows, *self._carried), (*rows, *carried), strict=True):
-            table[lanes] = values
-        return self._carrying.trailing_views(carried, self._action_leaves)
+        record: Any = stage.record
+        high, low = divmod(self._calls, 2**32)
+        record.counts[0] = self._seed[0] ^ high, self._seed[1], low, version
+        record.clock[0] = clock
+        results = self.program(len(stage.arrays[0]), explore)(arrays, stage.arrays)
+        for table, staged, result in zip(self._table, stage.arrays, results, strict=True):
+            staged[...] = result
+            table[lanes] = staged[:count]
+        return [values[:count] for values in record.chosen]
 
     def program(self, size: int, explore: bool) -> Callable[..., Any]:
         if (size, explore) not in self._programs:
-            stage, start = self._stage_for(size), Clock(*np.zeros(2))
-            self._programs[size, explore] = compiled(
-                lambda *given: self._act(explore, *given),
-                self._weights.latest.arrays,
-                stage.rows,
-                stage.carried,
-                self._control(start, 0),
-            )
+            given = (self._weights.latest.arrays, self._stage_for(size).arrays)
+            self._programs[size, explore] = compiled(partial(self._act, explore), *given)
         return self._programs[size, explore]
-
-    def _control(self, clock: Clock, version: int) -> np.ndarray:
-        high, low = divmod(self._calls, 2**32)
-        control = np.array([self._seed[0] ^ high, self._seed[1], low, version, 0, 0], np.uint32)
-        control[4:].view(np.float32)[:] = clock
-        return control
 
     def _stage_for(self, count: int) -> _Stage:
         size = 4 ** (((count - 1).bit_length() + 1) // 2)  # few sizes, since each is compiled
         if size not in self._stages:
-            rows = self.packing.zeros(size)
-            step = jax.tree.leaves(self.packing.views(rows).step)
-            self._stages[size] = _Stage(rows, self._carrying.zeros(size), step)
+            arrays = self._records.zeros(size)
+            # The row is the record's first field, so its packing is the start of the record's.
+            pairs = zip(arrays, self.packing.zeros(0), strict=False)
+            rows = [whole[:, : part.shape[1]] for whole, part in pairs]
+            record = self._records.views(arrays)
+            self._stages[size] = _Stage(arrays, rows, jax.tree.leaves(record.row.step), record)
         return self._stages[size]
 
-    def _act(
-        self, explore: bool, arrays: Any, rows: list[Array], carried: list[Array], control: Array
-    ) -> tuple[list[Array], list[Array]]:
-        step, lane = self.packing.unpack(rows).step, self._carrying.unpack(carried).lane
-        row, kept = self._decide(explore, arrays, lane, step, control)
-        return self.packing.pack(row), self._carrying.pack(kept)
+    def _act(self, explore: bool, arrays: Any, packed: list[Array]) -> list[Array]:
+        def act(_: Array, packed: list[Array]) -> list[Array]:
+            return self._records.pack(self._decide(explore, arrays, self._records.unpack(packed)))
 
-    def _decide(
-        self, explore: bool, arrays: Any, lane: Lane, step: TimeStep, control: Array
-    ) -> tuple[Row, _Carried]:
-        key = jax.random.fold_in(make_key(control[:2]), control[2])
-        clock = Clock(*jax.lax.bitcast_convert_type(control[4:], jnp.float32))
-        state = self._weights.assemble(arrays)
-        action, lane, extras = self._learner.act(state, lane, step, key, clock, explore)
-        extras = extras._replace(version=jnp.broadcast_to(control[3], step.reward.shape))
+        # XLA makes one kernel of a small loop. It would share out the same operations among its
+        # threads, and waking those takes longer than all the work.
+        return jax.lax.fori_loop(0, jax.lax.optimization_barrier(1), act, packed)
+
+    def _decide(self, explore: bool, arrays: Any, record: _Record) -> _Record:
+        step, counts = record.row.step, record.counts
+        key = jax.random.fold_in(make_key(counts[0, :2]), counts[0, 2])
+        action, lane, extras = self._learner.act(
+            self._weights.assemble(arrays), record.lane, step, key, Clock(*record.clock[0]), explore
+        )
+        extras = extras._replace(version=jnp.broadcast_to(counts[0, 3], step.reward.shape))
         chosen = actions.to_env(self._learner.spec.action_space, action, jnp)
-        return Row(action, extras, step), _Carried(lane, chosen)
+        return record._replace(row=Row(action, extras, step), lane=lane, chosen=chosen)
 
-    def _example(self, arrays: Any) -> tuple[Row, _Carried]:
+    def _example(self, arrays: Any) -> _Record:
+        undecided: Any = None
+        row = Row(undecided, None, blank_step(self._learner.spec))
         lane = self._learner.begin(self._weights.assemble(arrays), 1)
-        step = blank_step(self._learner.spec)
-        return self._decide(True, arrays, lane, step, jnp.zeros(6, jnp.uint32))
+        record = _Record(row, lane, jnp.zeros((1, 4), jnp.uint32), jnp.zeros((1, 2)), [])
+        return self._decide(True, arrays, record)
 
 
 def blank_step(spec: Spec) -> TimeStep:

@@ -112,4 +112,4 @@ def _choices(kind: str, fields: Any) -> int:
 
 
 def plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value
+    return value.tolist() if type(value) is np.ndarray else value

@@ -1,0 +1,37 @@
+"""Each option solves a task that the same agent fails without it.
+
+These are single seeds of smaller versions of the trials in `benchmarks/learning`.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.learning.trials import load_trials
+
+TRIALS = {trial.name: trial for trial in load_trials() if trial.suite == "options"}
+SMALL = {"hidden": [32], "memory_size": 16}
+SOON = {"delay": 2}
+REPLAY = SMALL | {"steps": 5000, "batch_size": 32, "sequence": 4, "burn_in": 1}
+# For each: changes to the task, and to the settings.
+QUICK = {
+    "ppo-lstm": (SOON, SMALL | {"steps": 10_000}),
+    "dqn-lstm": (SOON, REPLAY),
+    "sac-lstm": (SOON, REPLAY),
+    "ppo-history": (SOON, SMALL | {"steps": 10_000}),
+    "dqn-history": (SOON, REPLAY),
+    "sac-history": (SOON, REPLAY),
+    "curiosity": ({"width": 7}, {"steps": 250_000}),
+    "parameter-noise": ({}, {}),
+    "prioritized": ({}, {"hidden": [32, 32]}),
+    "feudal-goals": ({}, {"steps": 250_000}),
+}
+
+
+@pytest.mark.parametrize("name", TRIALS)
+def test_the_option_makes_the_difference(name):
+    trial, (task, settings) = TRIALS[name], QUICK[name]
+    trial = replace(trial, env_args=trial.env_args | task, settings=trial.settings | settings)
+    score = trial.run(seed=0)
+    assert score.mean >= trial.mark
+    assert score.control < trial.mark / 2
