@@ -99,7 +99,7 @@ app.command()(serve)
 def evaluate(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a policy file.")],
     env: Annotated[
-        str | None, typer.Argument(metavar="[ENV]", help="Default: the run's own, if it is an id.")
+        str | None, typer.Argument(metavar="ENV", help="Default: the run's own, if it is an id.")
     ] = None,
     episodes: Annotated[str, option("N", "Episodes to play. Default: 20.")] = "20",
     seed: options.Seed = None,
@@ -135,7 +135,7 @@ app.command()(new)
 
 @app.command("list")
 def list_(
-    algo: Annotated[str | None, typer.Argument(metavar="[ALGO]", show_default=False)] = None,
+    algo: Annotated[str | None, typer.Argument(metavar="ALGO", show_default=False)] = None,
 ) -> None:
     """Show the algorithms and their presets, or one algorithm's settings."""
     from paceline.cli.listing import list_algorithms, list_settings

@@ -24,7 +24,7 @@ def _port(help: str) -> Any:
 def serve(
     run: Annotated[
         Path | None,
-        typer.Argument(metavar="[RUN]", help="Answer with this policy, and learn nothing."),
+        typer.Argument(metavar="RUN", help="Answer with this policy, and learn nothing."),
     ] = None,
     port: Annotated[int, _port("For MessagePack over TCP. Default: 7000; 0 picks one.")] = 7000,
     ws_port: Annotated[int | None, _port("For JSON over WebSocket.")] = None,
