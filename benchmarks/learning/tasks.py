@@ -79,8 +79,8 @@ class Chain:
 
     action_space: Discrete = Discrete(2)
 
-    def __init__(self, length: int = 50) -> None:
-        self.length, self.max_episode_steps = length, length + 8
+    def __init__(self, length: int = 50, crumb: float = 0.01) -> None:
+        self.length, self.crumb, self.max_episode_steps = length, crumb, length + 8
         self.observation_space = Box(0, 1, (length,))
 
     def reset(self, key: Array) -> tuple[Array, Array]:
@@ -88,14 +88,14 @@ class Chain:
 
     def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
         ahead = (place + 2 * action - 1).clip(0, self.length - 1)
-        reward = (ahead == place) * jnp.where(place == 0, 0.001, 1)
+        reward = (ahead == place) * jnp.where(place == 0, self.crumb, 1)
         return ahead, jnp.arange(self.length) <= ahead, reward, False, False
 
 
 class Cliffwalk:
     """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode.
 
-    Random play earns the 1 at the end once in 2 ** `length` episodes. A wrong step earns a little,
+    Random play earns the 1 at the end once in 2 ** `length` episodes. A wrong step earns 0.4,
     or mere optimism about the unknown would walk the whole way.
     """
 
@@ -112,7 +112,7 @@ class Cliffwalk:
         right = action == place % 2
         place += right
         arrived = place == self.length
-        return place, place, arrived + 0.1 * ~right, arrived | ~right, False
+        return place, place, arrived + 0.4 * ~right, arrived | ~right, False
 
 
 class Errand(NamedTuple):

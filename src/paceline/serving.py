@@ -2,8 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -62,7 +61,9 @@ def train_on_clients(config: Config, destination: Destination, service: Service)
             settings.seed, settings.steps, settings.envs, settings.realtime, config.is_open_ended
         )
         loops.append(Streaming(learner, server, plan, stop))
-        config = replace(config, run=replace(settings, threads=threads))
+        config = replace(
+            config, run=replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
+        )
         announce(config, spec, display)
         return loops[0].stream
 
@@ -73,7 +74,7 @@ def train_on_clients(config: Config, destination: Destination, service: Service)
         ending: Ending | None = None
         try:
             if spec is not None:
-                server.admit(spec)
+                server.expect(spec)
             _open_for_business(server, spec, service, display)
             while not loops:
                 if ending := _idle(server, stop, started, settings.time_limit):
@@ -104,17 +105,20 @@ def answer_clients(policy: Policy, path: Path, settings: ServeSettings, service:
             return "episodes"
         return "steps" if stream.greedy_steps >= settings.steps else None
 
+    stream.has_played_enough = limit_reached
     with Display(None, None, service.quiet) as display, stop.on_signals():
         server = Server(service.network, lambda _: stream, only_plays=True, say=display.warn)
-        with _closing(server, limit_reached):
+        ending: Ending | None = None
+        try:
             if service.network.has_relaax:
                 relaax_agent.check_suits(spec)
             display.say(f"Answering with {policy!r}")
             _open_for_business(server, spec, service, display)
-            while not (
-                ending := limit_reached() or _idle(server, stop, started, settings.time_limit)
-            ):
-                pass
+            while ending is None:
+                ending = _idle(server, stop, started, settings.time_limit) or limit_reached()
+        finally:
+            # A deployed policy that is stopped is expected back, so its clients are left waiting.
+            server.close(run_is_over=ending not in (None, "signal"))
     seconds, returns = time.perf_counter() - started, stream.greedy_returns
     return Run(
         policy,
@@ -129,15 +133,6 @@ def answer_clients(policy: Policy, path: Path, settings: ServeSettings, service:
         stopped_by=ending,
         signal=stop.signal,
     )
-
-
-@contextmanager
-def _closing(server: Server, limit_reached: Callable[[], Ending | None]) -> Iterator[None]:
-    """A deployed policy that is stopped is expected back, so its clients are not sent away."""
-    try:
-        yield
-    finally:
-        server.close(run_is_over=limit_reached() is not None)
 
 
 def _configured_spec(settings: ServeSettings, network: Network) -> Spec | None:

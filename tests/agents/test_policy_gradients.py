@@ -67,11 +67,11 @@ def test_impala_is_a2c_until_the_policy_lags():
 
 
 def test_reinforce_weights_each_step_of_whole_episodes_by_its_return():
-    agent = pl.Reinforce(hidden=(), rollout=2, baseline=False, gamma=0.5)
-    state, unroll = state_and_unroll(agent, Discrete(2), 6, 1)
-    # The second episode began too late to count, and has not ended.
-    rows = steps("f..tf..", [0, 1, 2, 4, 0, 100, 100], np.zeros((7, 3)))
-    unroll = unroll._replace(steps=rows, weight=column([1, 1, 1, 0, 1, 1]))
+    agent = pl.Reinforce(hidden=(), rollout=4, baseline=False, gamma=0.5)
+    state, unroll = state_and_unroll(agent, Discrete(2), 8, 1)
+    # The first episode ended too early to count, and the third has not ended.
+    rows = steps("ftf..tf..", [0, 100, 0, 1, 2, 4, 0, 100, 100], np.zeros((9, 3)))
+    unroll = unroll._replace(steps=rows, weight=column([1, 0, 1, 1, 1, 0, 1, 1]))
     loss = agent.update(state, unroll, KEY, START).metrics["policy_loss"]
     assert loss == pytest.approx(np.log(2) * np.mean([3, 4, 4]))
 

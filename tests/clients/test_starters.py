@@ -43,7 +43,7 @@ def test_python_client(monkeypatch):
     assert reports[-1]["client/final_temperature"] == pytest.approx(21, abs=2)
     with serving(*playing[1:]) as server:
         (played,) = server.finish()
-    assert (played["updates"], played["run"]) == (0, "runs/first")
+    assert (played["updates"], played["episodes"], played["run"]) == (0, 20, "runs/first")
     assert played["return_mean"] > 38
 
 

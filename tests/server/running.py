@@ -49,11 +49,6 @@ class Echo:
         )
 
 
-class Unlearning(Stream):
-    def _learn(self, arrivals, rows):
-        pass
-
-
 class Stub:
     """A server on a thread of this process."""
 
@@ -61,12 +56,12 @@ class Stub:
         self.log, self._stopping = [], threading.Event()
         self.server = Server(
             Network(**{"port": 0, "ws_port": 0} | network),
-            lambda spec: Unlearning(spec, Echo(spec), None),
+            lambda spec: Stream(spec, Echo(spec), None),
             only_plays=False,
             say=self.log.append,
         )
         if spec is not None:
-            self.server.admit(spec)
+            self.server.expect(spec)
         self.server.listen(spec)
         self.ports = self.server.ports
         self.address, self.url = (

@@ -85,6 +85,7 @@ def test_relaax_clients_train_on_the_spaces_of_the_config():
         (["--host", "0.0.0.0"], 2, "clients need a token"),
         (["--relaax-port", "0"], 2, "Give both observation_space and action_space"),
         (["run", "--preset", "paper"], 2, "--preset is for training"),
+        (["--out", "/dev/null/run"], 2, "Cannot start a run in /dev/null/run"),
         (["--launch", "false"], 1, "crashed 6 times"),
         (["--time-limit", "0.1"], 3, "Listening on 127.0.0.1"),
     ],

@@ -17,8 +17,9 @@ from paceline.server.limits import Refused
 from paceline.server.native import Native
 from paceline.server.relaax import RelaaxBinary, RelaaxJson
 from paceline.server.relaax_agent import configured_spec
+from paceline.streams.stream import Stream
 from tests.server.relaax_vectors import REQUESTS
-from tests.server.running import BOX, TWO, Echo, Unlearning, hello, steps
+from tests.server.running import BOX, TWO, Echo, hello, steps
 
 many = settings(max_examples=300)
 WORDS = [
@@ -54,11 +55,14 @@ class Host:
     def check_token(self, token):
         pass
 
+    def note(self, metrics):
+        pass
+
     def log(self, message):
         pass
 
     def admit(self, spec):
-        self.hub = self.hub or Hub(Unlearning(spec, Echo(spec), None), only_plays=False)
+        self.hub = self.hub or Hub(Stream(spec, Echo(spec), None), only_plays=False)
         return self.hub
 
 

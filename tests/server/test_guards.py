@@ -127,7 +127,9 @@ def test_lanes_connections_and_metrics_are_limited(monkeypatch):
         assert "limit of 2 connections" in Raw(stub.ports["port"]).receive()["message"]
         one.ask(steps(*({"agent": n, "first": True} for n in range(2)), metrics={"a": 1, "b": 1}))
         assert "at most 2 agents" in two.ask(steps({"first": True}))["message"]
-        assert "at most 2 names" in one.ask(steps(metrics={"c": 1}))["message"]
+        assert one.ask(steps(metrics={"a": 3, "c": 1}))["actions"] == []
+        assert stub.call(stub.server.gauges) == {"clients": 1, "client/a": 2, "client/b": 1}
+        assert "'c' is left out" in stub.log[-1]
 
 
 def test_a_half_sent_message_or_a_missing_greeting_has_a_deadline_and_silence_has_none():

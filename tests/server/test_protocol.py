@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from socket import SHUT_WR
 
 import numpy as np
 import pytest
@@ -52,8 +53,10 @@ def test_a_mask_within_the_observation_is_used_unasked(stub):
     assert client.ask(steps({"observation": {"action_mask": [1, 0]}} | FIRST))["actions"] == [0]
 
 
-def test_the_episode_limit_cuts_an_episode_off(stub):
-    client = greeted(stub, max_episode_steps=2)
+@pytest.mark.parametrize(("run_limit", "own_limit"), [(2, None), (None, 2), (9, 2), (2, 9)])
+def test_the_sooner_limit_cuts_an_episode_off(stub, run_limit, own_limit):
+    greeted(stub, max_episode_steps=run_limit)
+    client = greeted(stub, max_episode_steps=own_limit)
     replies = [client.ask(steps(row))["actions"] for row in (FIRST, {"reward": 1}, {"reward": 1})]
     assert replies == [[1], [1], [None]]
     assert stub.rows[-1][1:] == (1, False, True, False)
@@ -67,6 +70,24 @@ def test_messages_may_be_sent_ahead_and_arrive_in_pieces(stub):
     for byte in b"\0\0\0\x13\x82\xa4type\xa5steps\xa5steps\x90":
         client.socket.sendall(bytes([byte]))
     assert client.receive()["actions"] == []
+
+
+def test_what_was_sent_ahead_is_answered_after_the_client_has_finished_sending(stub):
+    client = greeted(stub)
+    for row in [FIRST] + [{"reward": 1}] * 20:
+        client.send(steps(row))
+    client.socket.shutdown(SHUT_WR)
+    assert len(list(iter(client.receive, None))) == 21
+    assert eventually(lambda: (stub.stream.steps, stub.stream.open_lanes) == (20, 0))
+
+
+def test_a_fault_in_handling_one_message_ends_only_that_connection(stub, monkeypatch):
+    monkeypatch.setattr(stub.server, "note", lambda metrics: 1 / 0)
+    bystander, unlucky = greeted(stub), greeted(stub)
+    unlucky.send(steps(FIRST))
+    unlucky.send(steps({"reward": 1}, metrics={"a": 1}))
+    assert "ZeroDivisionError" in list(iter(unlucky.receive, None))[-1]["message"]
+    assert bystander.ask(steps(FIRST))["actions"] == [1]
 
 
 def test_metrics_are_averaged_between_reports(stub):
@@ -133,11 +154,12 @@ def test_a_mistake_is_named_and_reaches_nobody_else(stub, message, named):
 @pytest.mark.parametrize(
     ("mask", "named"), [(None, "mask is missing"), ([0, 0], "allows no action")]
 )
-def test_a_masked_run_needs_a_usable_mask_until_the_episode_ends(stub, mask, named):
+def test_a_masked_run_needs_a_usable_mask_until_the_episode_terminates(stub, mask, named):
     client = greeted(stub, masks=True)
     client.ask(steps({"mask": [1, 0]} | FIRST))
     assert client.ask(steps({"reward": 0, "terminated": True, "mask": mask}))["actions"] == [None]
-    assert named in client.ask(steps({"mask": mask} | FIRST))["message"]
+    client.ask(steps({"mask": [1, 0]} | FIRST))
+    assert named in client.ask(steps({"reward": 0, "truncated": True, "mask": mask}))["message"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +169,7 @@ def test_a_masked_run_needs_a_usable_mask_until_the_episode_ends(stub, mask, nam
         (hello({"box": {"shape": [2], "low": 0}}), "declares Box(0.0, inf"),
         (hello({"dict": {"a": BOX}}), "observation_space is Box"),
         (hello(BOX, {"discrete": 3}), "action_space is Discrete(2) in this run"),
+        (hello({"dict": {"action_mask": {"multi_binary": 3}}}), "mask has 3 entries"),
         (hello(masks=True), "does not use action masks"),
         (hello(version=2, novelty=1), "version: this server speaks 1, not 2"),
         (hello({"sphere": 3}), "observation_space must have exactly one of the keys"),

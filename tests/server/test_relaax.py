@@ -10,7 +10,7 @@ from websockets.sync.client import connect
 from paceline.server import relaax_codec
 from paceline.server.relaax_agent import configured_spec
 from tests.server.relaax_vectors import REPLIES, REQUESTS
-from tests.server.running import BOX, TWO, Raw, Stub
+from tests.server.running import BOX, TWO, Raw, Stub, hello
 
 
 def relaax_stub(observations=BOX, actions=TWO, limit=None):
@@ -71,6 +71,12 @@ def test_an_image_is_scaled_once_and_a_box_action_is_an_array(dtype, scale):
         ask(client, REQUESTS["init"])
         assert ask(client, REQUESTS["image_update"]) == REPLIES["action_quarter"]
         assert_allclose(np.ravel(stub.rows[0][0]) * scale, [0, 1, 2, 3, 4, 255], rtol=1e-6)
+
+
+def test_other_clients_may_join_with_bounds_that_the_config_lacks():
+    with relaax_stub() as stub:
+        bounded = hello({"box": {"shape": [2], "low": 0, "high": 1}})
+        assert Raw(stub.ports["port"]).ask(bounded)["type"] == "welcome"
 
 
 def test_a_bad_frame_closes_the_connection_without_a_reply():

@@ -125,8 +125,31 @@ def test_replay_follows_each_lane_past_the_wrap_and_holds_its_ratio(prioritized)
     stream = stream_for(RecordingDQN(prioritized=prioritized, **settings, **RAW), envs=1)
     taken = play(stream, 300)
     assert len(set(learned_outcomes(taken))) > 0.9 * len(taken)
-    assert len(FED) == (stream.intake.fates["learned"] - 20) // 4
-    assert stream.intake.fates["learned"] + stream.intake.waiting_steps() == stream.steps
+    assert len(FED) == (stream.steps - stream.intake.waiting_steps() - 20) // 4
+    assert stream.intake.fates.total() + stream.intake.waiting_steps() == stream.steps
+
+
+def test_a_buffer_that_is_too_small_refuses_more_agents_and_counts_what_a_slow_one_loses():
+    stream = stream_for(RecordingDQN(n_step=4, buffer_size=100, batch_size=4, **RAW), envs=1)
+    play(stream, 600, speeds=(1, 0.02))
+    assert 0 < stream.intake.fates["dropped"] < 20
+    with pytest.raises(pl.UsageError, match="buffer_size is too small for more than 10 agents"):
+        [stream.open() for _ in range(11)]
+
+
+def test_reinforce_learns_from_an_agent_that_is_slower_than_the_rest():
+    def weights_after(slow_reward):
+        stream = stream_for(pl.Reinforce(rollout=4, **RAW))
+        lanes, ages = {}, {"fast": 0, "slow": 0}
+        for name in ["fast", "fast", "slow"] * 14:
+            first, last = ages[name] % 4 == 0, ages[name] % 4 == 3
+            lanes[name], ages[name] = stream.open() if first else lanes[name], ages[name] + 1
+            reward = (not first) * (slow_reward if name == "slow" else 1.0)
+            row = ([lanes[name]], [[[1]]], [reward], [first], [last], [last])
+            stream.step(Arrivals(*row), greedy=False)
+        return stream.weights.latest.arrays[0]
+
+    assert (weights_after(1.0) != weights_after(-500.0)).any()
 
 
 def test_each_lane_has_its_own_memory_in_acting_and_in_learning():

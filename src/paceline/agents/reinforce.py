@@ -23,7 +23,7 @@ class Reinforce(OnPolicyAgent):
     default_steps: ClassVar[int] = 1_000_000
 
     learning_rate: Schedule = Linear(3e-3, 0.0)
-    rollout: Size = setting(256, "rows per environment in which the episodes of an update begin")
+    rollout: Size = setting(256, "rows per environment in which the episodes of an update end")
     baseline: bool = setting(True, "subtract the critic's value from each return")
 
     def needs(self, spec: Spec) -> Rollouts:
@@ -32,14 +32,15 @@ class Reinforce(OnPolicyAgent):
                 "REINFORCE learns from whole episodes, and this environment states no limit to "
                 "their length. Set one with --max-episode-steps."
             )
-        # Room for an episode that begins on the last of the `rollout` rows to run its course.
+        # Room for the whole of an episode that ends on the first of the last `rollout` rows.
         return Rollouts(self.rollout + spec.episode_limit)
 
     def update(self, state: State, unroll: Unroll, key: Array, clock: Clock) -> Update:
         steps = unroll.steps
-        # Episodes count by when they began. Counting all that finished would favour short ones.
-        episode = jnp.cumsum(steps.first[:-1], axis=0)
-        weight = unroll.weight * (episode <= episode[self.rollout - 1][None])
+        # Episodes count by when they end. Counting all that fit would favour short ones.
+        later_endings = jax.lax.cumsum(steps.last[1:].astype(jnp.int32), reverse=True)
+        counted = (later_endings > 0) & (later_endings <= later_endings[-self.rollout][None])
+        weight = unroll.weight * counted
 
         def loss(network: ActorCritic) -> tuple[Array, Metrics]:
             policy, values = self.evaluate(network, unroll)

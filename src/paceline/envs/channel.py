@@ -14,8 +14,9 @@ import cloudpickle
 
 SIGNAL, MESSAGE = b".", b"m"
 
-# Waking a process that sleeps costs as much as ten CartPole steps, so short waits do not sleep.
+# Waking an idle core costs as much as ten CartPole steps, so short waits need not sleep.
 _SPIN_SECONDS = 0.001
+_POLLS_PER_YIELD = 16  # on a crowded machine, the other side may be waiting for this core
 
 
 class Channel:
@@ -33,15 +34,13 @@ class Channel:
         os.write(self._descriptor, MESSAGE)
         self._connection.send_bytes(payload)
 
-    def ready(self, seconds: float | None) -> bool:
-        poll = self._poller.poll
-        if poll(0):
-            return True
-        deadline = time.perf_counter() + _SPIN_SECONDS
-        while time.perf_counter() < deadline:
+    def ready(self, seconds: float | None, spins: bool) -> bool:
+        poll, deadline = self._poller.poll, time.perf_counter() + _SPIN_SECONDS
+        while spins and time.perf_counter() < deadline:
+            for _ in range(_POLLS_PER_YIELD):
+                if poll(0):
+                    return True
             os.sched_yield()
-            if poll(0):
-                return True
         return bool(poll(None if seconds is None else 1000 * seconds))
 
     def receive(self) -> Any:

@@ -71,8 +71,10 @@ class Pool(HostBatch):
         shares = [range(*pair) for pair in itertools.pairwise(edges)]
         self._own_rows = shares.pop(0) if self._takes_a_share else range(0)
         self._shares = shares
-        for helper, rows in zip(self._workers, shares, strict=True):
-            helper.request("share", spec, self.count, rows)
+        for number, (helper, rows) in enumerate(zip(self._workers, shares, strict=True), 1):
+            # Only with a core to itself. The rest take turns with the trainer, by sleeping.
+            helper.spins = number < usable_cores()
+            helper.request("share", spec, self.count, rows, helper.spins)
         self._local.attach(spec, self.board, self._own_rows)
 
     def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
@@ -87,7 +89,7 @@ class Pool(HostBatch):
             helper.request()
         if self._takes_a_share:
             self._local.step()
-        for helper in self._workers:
+        for helper in reversed(self._workers):  # sleepers first, which may need this core
             helper.result(stop)
 
     def close(self) -> None:

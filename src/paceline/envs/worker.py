@@ -22,6 +22,8 @@ is_worker = False
 
 
 class WorkerCopies(Copies):
+    spins = False
+
     def __init__(self, board_descriptor: int) -> None:
         super().__init__(lambda: None)
         self._board_descriptor = board_descriptor
@@ -38,7 +40,8 @@ class WorkerCopies(Copies):
         getattr(found, "close", lambda: None)()
         return None
 
-    def share(self, spec: Spec, count: int, rows: range) -> None:
+    def share(self, spec: Spec, count: int, rows: range, spins: bool) -> None:
+        self.spins = spins
         board = Board(spec, count, lambda size: mmap.mmap(self._board_descriptor, size))
         for copy, row in enumerate(rows):  # for what a copy draws while it is made
             self._random.seed(copy, [self._seed, row])
@@ -58,7 +61,7 @@ def main(channel_descriptor: int, board_descriptor: int, lifeline: int, trainer:
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     channel = Channel(channel_descriptor)
     with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
-        while channel.ready(None):
+        while channel.ready(None, copies.spins):
             reply = _serve(copies, channel.receive())
             if reply is None:
                 channel.signal()

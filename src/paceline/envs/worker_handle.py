@@ -41,6 +41,7 @@ class Worker:
         self._channel = Channel(ours.detach())
         self._unanswered = 0
         self._deadline = 0.0
+        self.spins = False  # whether it and the trainer stay awake while they wait for each other
 
     def request(self, method: str | None = None, *arguments: Any) -> None:
         """Start a method of the worker's copies; without one, a step."""
@@ -57,7 +58,7 @@ class Worker:
         """Wait until every request is answered, and return the last answer."""
         answer = None
         while self._unanswered:
-            while not self._channel.ready(0.1):
+            while not self._channel.ready(0.1, self.spins):
                 if stop is not None and stop.overdue:
                     raise Abandoned
                 if self.process.poll() is not None:  # its children may keep the socket open

@@ -52,6 +52,11 @@ class Loop(ABC):
     @abstractmethod
     def clock(self) -> Clock: ...
 
+    @property
+    def all_steps(self) -> int:
+        """With those that are only played, which are news for a report too."""
+        return self.steps
+
     @abstractmethod
     def advance(self, limits: Limits) -> Chunk: ...
 

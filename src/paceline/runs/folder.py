@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,8 @@ class Destination:
         self._out, self._save = None if out is None else Path(out).expanduser(), save
         if save and self._out and (taken := [n for n in _FILES if (self._out / n).exists()]):
             raise UsageError(f"{self._out} already holds a run ({taken[0]}). Choose another --out.")
+        if save:
+            _check_writable(self._out or Path("runs"))
 
     def claim(self, env: str, algorithm: str, config: str) -> "RunFolder | None":
         return RunFolder(self._out, env, algorithm, config) if self._save else None
@@ -92,6 +95,14 @@ class RunFolder:
                 file.write(data)
         except OSError as error:
             raise RunError(f"Cannot write {self.path / name}: {error.strerror}.") from None
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(f"Cannot start a run in {folder}: {error.strerror}.") from None
 
 
 def _new_folder(env: str, algorithm: str) -> Path:

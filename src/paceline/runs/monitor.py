@@ -54,5 +54,5 @@ class Monitor:
         metrics |= self._loop.gauges()
         self._sums.clear()
         self._updates = 0
-        self.reported_steps, self._reported_at = self._loop.steps, time.perf_counter()
+        self.reported_steps, self._reported_at = self._loop.all_steps, time.perf_counter()
         return metrics

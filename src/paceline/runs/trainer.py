@@ -105,7 +105,7 @@ class Trainer:
         if due:
             self._next_report = (loop.steps // self._report_every + 1) * self._report_every
         overdue = monitor.seconds_since_report > _MOST_SECONDS_BETWEEN_REPORTS
-        if due or ((ending or overdue) and loop.steps > monitor.reported_steps):
+        if due or ((ending or overdue) and loop.all_steps > monitor.reported_steps):
             metrics = monitor.report()
             if self._folder:
                 self._folder.log_metrics(metrics)

@@ -26,7 +26,10 @@ class Connection(ABC):
     def end(self, last: bytes | None) -> None:
         """Send this, and close."""
 
-    def refuse(self, problem: Refused) -> None:
+    def refuse(self, problem: Exception) -> None:
+        """Whatever one client's message raises ends that connection, and no other."""
+        if not isinstance(problem, Refused):
+            problem = Refused(f"The server could not handle this message: {problem!r}")
         self._connections.log(f"Refused a client: {problem}")
         self.forget()
         self.end(self.conversation.refusal(str(problem)))

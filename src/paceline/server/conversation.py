@@ -16,6 +16,8 @@ class Host(Protocol):
     def admit(self, spec: Spec) -> Hub:
         """The hub for a client with these spaces. The first client's become the run's."""
 
+    def note(self, metrics: dict[str, float]) -> None: ...
+
     def log(self, message: str) -> None: ...
 
 

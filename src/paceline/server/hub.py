@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,13 +19,14 @@ from paceline.streams.stream import Stream
 Answer: TypeAlias = Callable[[list[Any]], None]
 
 _QUICK_SECONDS = 2e-4
+_give_way = getattr(os, "sched_yield", lambda: None)
 
 
 class Session:
     """The agents of one client. It has one message at a time in the hub."""
 
-    def __init__(self, hub: "Hub", greedy: bool) -> None:
-        self.hub, self.greedy = hub, greedy
+    def __init__(self, hub: "Hub", greedy: bool, limit: int | None) -> None:
+        self.hub, self.greedy, self.limit = hub, greedy, limit
         self.lanes: dict[Any, int] = {}
         self.is_waiting = self.is_closed = False
 
@@ -75,31 +75,18 @@ class Hub:
         self._requests: list[Request] = []
         self._is_alert = self._clients_are_quick = False
         self._answered_at = 0.0
-        self._metrics: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         self._action_leaves = [leaf for _, leaf in spaces.leaves(stream.spec.action_space)]
 
-    def session(self, greedy: bool) -> Session:
-        return Session(self, greedy or self._only_plays)
+    def session(self, greedy: bool, limit: int | None = None) -> Session:
+        """Its episodes are cut off at its own limit or at the run's, whichever is sooner."""
+        limit = min(filter(None, (limit, self.stream.spec.episode_limit)), default=None)
+        return Session(self, greedy or self._only_plays, limit)
 
     def enqueue(self, request: Request) -> None:
         self._requests.append(request)
         if not self._is_alert:
             self._is_alert = True
             asyncio.get_running_loop().call_soon(self._watch)
-
-    def note(self, metrics: dict[str, float]) -> None:
-        if len(self._metrics.keys() | metrics.keys()) > limits.METRICS:
-            raise Refused(f"metrics: a run takes at most {limits.METRICS} names.")
-        for name, value in metrics.items():
-            self._metrics[name][0] += value
-            self._metrics[name][1] += 1
-
-    def take_metrics(self) -> dict[str, float]:
-        """The mean of each of the clients' metrics since the last call."""
-        means = {f"client/{k}": total / n for k, (total, n) in self._metrics.items() if n}
-        for sums in self._metrics.values():
-            sums[:] = 0.0, 0
-        return means
 
     def _watch(self) -> None:
         """Runs on each turn of the loop, after every socket that was ready has been read.
@@ -113,7 +100,7 @@ class Hub:
         expects_more = time.perf_counter() - self._answered_at < _QUICK_SECONDS
         self._is_alert = bool(self._requests) or (self._clients_are_quick and expects_more)
         if self._is_alert:
-            os.sched_yield()
+            _give_way()
             asyncio.get_running_loop().call_soon(self._watch)
 
     def _answer_all(self) -> None:
@@ -137,8 +124,8 @@ class Hub:
 
     def _step(self, requests: list[Request], greedy: bool) -> list[tuple[Request, list[Any]]]:
         stream, rows = self.stream, []
-        lengths, limit = stream.lengths, stream.spec.episode_limit
         for session, steps, _ in requests:
+            lengths, limit = stream.lengths, session.limit
             for step in steps:
                 lane, first = session.lanes[step.agent], step.first
                 last = (

@@ -26,6 +26,8 @@ class _Copy:
 
 class Launcher:
     def __init__(self, command: str, variables: dict[str, str], log: Callable[[str], None]) -> None:
+        if os.name != "posix":
+            raise UsageError("--launch needs Linux or macOS.")
         try:
             self._command = shlex.split(command)
         except ValueError as error:

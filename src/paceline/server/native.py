@@ -5,8 +5,9 @@ from types import ModuleType
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 
-from paceline.core import actions
+from paceline.core import actions, spaces
 from paceline.core.errors import UsageError
 from paceline.core.settings import Size
 from paceline.core.types import Spec
@@ -56,12 +57,12 @@ class Native(Conversation):
         except _UNREADABLE as error:
             raise explain(error) from None
         self._schema.check(message.steps)
-        if message.metrics:
-            self._session.hub.note(message.metrics)
         self._session.submit(
             message.steps,
             lambda chosen: reply(self._encode({"type": "actions", "actions": chosen})),
         )
+        if message.metrics:
+            self._host.note(message.metrics)
 
     def close(self) -> None:
         if self._session is not None:
@@ -82,7 +83,7 @@ class Native(Conversation):
         spec = _spec_of(hello)
         self._schema = Schema(spec)
         self._decode_steps = self._encoding.Decoder(_message_type(self._schema)).decode
-        self._session = self._host.admit(spec).session(hello.evaluation)
+        self._session = self._host.admit(spec).session(hello.evaluation, hello.max_episode_steps)
         self.is_greeted = True
 
     def _decode(self, payload: bytes | str, kind: type) -> Any:
@@ -101,10 +102,24 @@ def _spec_of(hello: _Hello) -> Spec:
     except UsageError as error:
         raise Refused(str(error)) from None
     if not hello.masks:
-        return masks.with_mask_source(spec, {}, has_method=False)
+        return _with_mask_within(spec)
     if not actions.choice_counts(spec.action_space):
         raise Refused("masks: only discrete actions can be masked.")
     return replace(spec, mask_source="message")
+
+
+def _with_mask_within(spec: Spec) -> Spec:
+    spec = masks.with_mask_source(spec, {}, has_method=False)
+    if spec.mask_source:
+        leaves = spaces.leaves(spec.observation_space)
+        parts = [
+            np.zeros(spaces.shape_of(leaf)).ravel() for path, leaf in leaves if path[0] == masks.KEY
+        ]
+        try:
+            actions.flatten_mask(spec.action_space, np.concatenate([[], *parts]))
+        except UsageError as error:
+            raise Refused(f"observation_space['{masks.KEY}']: {error}") from None
+    return spec
 
 
 def _message_type(schema: Schema) -> type:

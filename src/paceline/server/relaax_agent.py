@@ -65,7 +65,7 @@ class RelaaxAgent:
                 self._session.abandon_episodes()
                 respond({"response": "done"})
             else:
-                self._session.hub.note(_scalars(request.get("data")))
+                self._host.note(_scalars(request.get("data")))
                 respond({"response": "done"})
         except Refused as problem:
             # Its training loop takes any error for a lost connection, and shows it to nobody.
@@ -86,8 +86,8 @@ class RelaaxAgent:
         if request["state"] is not None or not ends:
             self._state = self._packed(request["state"])
         # The protocol has no truncation, so an ending on the last allowed step is taken for one.
-        stream, limit = session.hub.stream, session.hub.stream.spec.episode_limit
-        at_limit = any(stream.lengths[lane] + 1 == limit for lane in session.lanes.values())
+        lengths = session.hub.stream.lengths
+        at_limit = any(lengths[lane] + 1 == session.limit for lane in session.lanes.values())
         cut = (at_limit or _flag(request, "truncated")) and request["state"] is not None
         fields: dict[str, Any] = {"first": True}
         if ends or not first:

@@ -68,7 +68,8 @@ class Schema:
         return actions.flatten_mask(self._spec.action_space, np.concatenate(flat)).tolist()
 
     def _check_mask(self, step: Any) -> None:
-        ends = step.terminated or step.truncated
+        """After a truncation the mask still counts: the value of what would follow rests on it."""
+        ends = step.terminated
         if self._spec.mask_source is None:
             raise Refused("mask is given, but the greeting did not say masks = true")
         if step.mask is None:

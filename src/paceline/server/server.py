@@ -21,6 +21,7 @@ from paceline.server.framing import LENGTH_PREFIXED, NETSTRINGS, Framing
 from paceline.server.hub import Hub
 from paceline.server.launcher import Launcher
 from paceline.server.limits import Refused
+from paceline.server.metrics import ClientMetrics
 from paceline.server.native import Native
 from paceline.server.network import LOOPBACK, PORT_NAMES, TOKEN_VARIABLE, Network
 from paceline.server.relaax import RelaaxBinary, RelaaxJson
@@ -48,6 +49,9 @@ class Server:
         self._say, self._lines_left = say, _LOG_LINES_PER_SECOND
         self._loop = asyncio.new_event_loop()
         self._connections = Connections(self.log)
+        self._metrics = ClientMetrics()
+        # Bounds of observations are compared among clients only. No network needs them.
+        self._bounds_matter = not only_plays
         self._listeners: list[Any] = []
         self._launcher: Launcher | None = None
         self._failure: BaseException | None = None
@@ -108,9 +112,7 @@ class Server:
             self._launcher.tend()
 
     def gauges(self) -> dict[str, Any]:
-        return {"clients": len(self._connections.open)} | (
-            self.hub.take_metrics() if self.hub else {}
-        )
+        return {"clients": len(self._connections.open)} | self._metrics.take_means()
 
     def close(self, run_is_over: bool) -> None:
         """Clients that are not told that the run is over will wait for the server to come back."""
@@ -129,6 +131,11 @@ class Server:
         if expected and not hmac.compare_digest((token or "").encode(), expected.encode()):
             raise Refused("token is missing or wrong.")
 
+    def expect(self, spec: Spec) -> None:
+        """Begin the run on spaces that no client has declared."""
+        self._bounds_matter = False
+        self.admit(spec)
+
     def admit(self, spec: Spec) -> Hub:
         if self.hub is None:
             try:
@@ -141,10 +148,15 @@ class Server:
             finally:
                 if self._loop.is_running():
                     self._loop.stop()  # the owner has a run to begin
-        # A saved policy is often played in a simulator that knows no bounds for what it observes.
-        if found := declared.difference(self.hub.stream.spec, spec, not self._only_plays):
+        if found := declared.difference(self.hub.stream.spec, spec, self._bounds_matter):
             raise Refused(found)
         return self.hub
+
+    def note(self, metrics: dict[str, float]) -> None:
+        if left_out := self._metrics.note(metrics):
+            self.log(
+                f"A report holds {limits.METRICS} client metrics, so {left_out[0]!r} is left out."
+            )
 
     def log(self, message: str) -> None:
         """For what a client can cause: it cannot flood the terminal, or send it control codes."""

@@ -7,7 +7,6 @@ from typing import Any
 from paceline.server.connections import Connection, Connections
 from paceline.server.conversation import Conversation
 from paceline.server.framing import Framing
-from paceline.server.limits import Refused
 
 _READ_AHEAD_BYTES = 2**16
 _LINGER_SECONDS = 1.0
@@ -19,7 +18,8 @@ class TcpConnection(Connection, asyncio.BufferedProtocol):
     ) -> None:
         super().__init__(conversation, connections)
         self._framing, self._buffer = framing, bytearray()
-        self._is_answering = self._is_clogged = self._has_ended = self._is_reading_on = False
+        self._is_answering = self._is_clogged = self._is_reading_on = False
+        self._has_said_all = self._has_ended = False
 
     @property
     def owes_message(self) -> bool:
@@ -42,6 +42,12 @@ class TcpConnection(Connection, asyncio.BufferedProtocol):
         if not self._has_ended:
             self._buffer += self._connections.scratch[:size]
             self._read_on()
+
+    def eof_received(self) -> bool:
+        """Messages that were sent ahead are still answered. TLS cannot stay half open."""
+        self._has_said_all = True
+        self._read_on()
+        return self._transport.can_write_eof()
 
     def pause_writing(self) -> None:
         self._is_clogged = True
@@ -73,10 +79,13 @@ class TcpConnection(Connection, asyncio.BufferedProtocol):
                     break
                 self._is_answering, self.ticks = True, 0
                 self.conversation.receive(payload, self._reply)
-        except Refused as problem:
+        except Exception as problem:
             self.refuse(problem)
         self._is_reading_on = False
-        if len(self._buffer) > _READ_AHEAD_BYTES and (self._is_answering or self._is_clogged):
+        if self._has_said_all:
+            if not (self._is_answering or self._is_clogged):
+                self._transport.close()
+        elif len(self._buffer) > _READ_AHEAD_BYTES and (self._is_answering or self._is_clogged):
             self._transport.pause_reading()
         else:
             self._transport.resume_reading()
@@ -85,5 +94,5 @@ class TcpConnection(Connection, asyncio.BufferedProtocol):
         self._is_answering = False
         if payload is not None and not self._has_ended:
             self._transport.write(self._framing.wrap(payload))
-        if self._buffer:
+        if self._buffer or self._has_said_all:
             self._read_on()

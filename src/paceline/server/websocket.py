@@ -10,7 +10,6 @@ from websockets.asyncio.server import ServerConnection
 
 from paceline.server.connections import Connection, Connections
 from paceline.server.conversation import Conversation
-from paceline.server.limits import Refused
 
 
 class WebSocketConnection(Connection):
@@ -27,10 +26,10 @@ class WebSocketConnection(Connection):
         try:
             if self._connections.add(self):
                 await self._converse()
-        except Refused as problem:
-            self.refuse(problem)
         except ConnectionClosed:
             pass
+        except Exception as problem:
+            self.refuse(problem)
         finally:
             self.forget()
         if self._ending is not None:

@@ -1,5 +1,6 @@
 """Replay from lanes of any number and speed. Rows go to the ring in small parcels."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +50,9 @@ class Backlog(Intake):
         self._feed = ReplayFeed(learner, needs, example, LinkedRing, _PARCEL_ROWS)
         self._enough = min(needs.rollout * envs, _PARCEL_ROWS)
         self._parcel, self._stored = self._empty_parcel(), 0
-        self._newest: list[int | None] = []  # for each lane, the number of its last stored row
+        self._windows: list[deque[int]] = []  # for each lane, the numbers of its last rows
+        self._window_rows = self._feed.sampler.length + 1
+        self.most_lanes = max(1, self._feed.ring.capacity // (2 * self._window_rows))
 
         store = jax.jit(lambda: (self._feed.ring.init(blank_step(learner.spec)), self._feed.init()))
         self._store = store()
@@ -62,24 +65,26 @@ class Backlog(Intake):
         return 0
 
     def grow(self, lanes: int) -> None:
-        self._newest += [None] * (lanes - len(self._newest))
+        self._windows += [deque(maxlen=self._window_rows) for _ in range(len(self._windows), lanes)]
 
     def add(self, arrivals: Arrivals, rows: list[np.ndarray]) -> bool:
         lanes, start, submitted = arrivals.lanes, 0, False
         if len(self.queue) >= _MOST_QUEUED:
             for lane in lanes:
-                self._newest[lane] = _LOST
+                self._windows[lane].append(_LOST)
             self.fates["dropped"] += len(lanes) - int(sum(arrivals.first))
             return False
         while start < len(lanes):
             parcel = self._parcel
             part = slice(start, min(len(lanes), start + _PARCEL_ROWS - parcel.count))
             count = part.stop - start
-            given = (*(array[part] for array in rows), self._links(lanes[part]))
+            given = (
+                *(array[part] for array in rows),
+                self._link(lanes[part], arrivals.first[part]),
+            )
             for room, values in zip(parcel.rows, given, strict=True):
                 room[parcel.count : parcel.count + count] = values
             parcel.count += count
-            parcel.steps += count - int(sum(arrivals.first[part]))
             start = part.stop
             if parcel.count >= (_PARCEL_ROWS if self.queue else self._enough):
                 self.queue.append(parcel)
@@ -96,12 +101,20 @@ class Backlog(Intake):
     def waiting_steps(self) -> int:
         return sum(parcel.steps for parcel in (self._parcel, *self.queue.copy()))
 
-    def _links(self, lanes: list[int]) -> list[int]:
+    def _link(self, lanes: list[int], first: list[bool]) -> list[int]:
+        """Number the rows, and count the steps among them."""
         links, capacity = [], self._feed.ring.capacity
-        for lane in lanes:
-            earlier, self._newest[lane] = self._newest[lane], self._stored
-            links.append(0 if earlier is None else min(self._stored - earlier, capacity))
+        for lane, begins in zip(lanes, first, strict=True):
+            window = self._windows[lane]
+            links.append(min(self._stored - window[-1], capacity) if window else 0)
+            window.append(self._stored)
             self._stored += 1
+            if begins:
+                continue
+            if self._stored - window[0] > capacity:  # the others have overwritten its past
+                self.fates["dropped"] += 1
+            else:
+                self._parcel.steps += 1
         return links
 
     def _empty_parcel(self) -> Parcel:

@@ -1,5 +1,6 @@
 """Where arriving rows wait until they are learned from."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from typing import Any
@@ -15,6 +16,7 @@ class Intake(ABC):
     """`add` runs where actions are chosen, and `learn` there or on a thread of its own."""
 
     metric_names: list[str]
+    most_lanes = math.inf
 
     def __init__(self, seed: np.ndarray) -> None:
         self.queue: deque[Any] = deque()

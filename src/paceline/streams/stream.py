@@ -1,7 +1,8 @@
 """Lanes that are opened for an episode, answered in batches, and closed."""
 
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Stream:
         self.greedy_returns: deque[float] = deque(maxlen=_WINDOW)
         self.lengths: list[int] = []  # of each lane's episode so far
         self.wants_pause = False
+        self.has_played_enough: Callable[[], Any] = lambda: False
         self._returns: list[float] = []
         self._free: list[int] = []
 
@@ -45,6 +47,11 @@ class Stream:
 
     def open(self) -> int:
         """A lane for one episode, whose first row must be a `first`."""
+        if self.intake is not None and self.open_lanes >= self.intake.most_lanes:
+            raise UsageError(
+                f"buffer_size is too small for more than {self.open_lanes} agents at a time: "
+                "their rows would be overwritten before they could be learned from."
+            )
         if not self._free:
             self._grow()
         lane = self._free.pop()
@@ -60,12 +67,14 @@ class Stream:
         """The actions, for each leaf of their space. A `last` row closes its lane."""
         rows = self.actor.receive(arrivals)
         self._count(arrivals, greedy)
-        if not greedy:
+        if greedy:
+            self.wants_pause |= bool(self.has_played_enough())
+        else:
             self._learn(arrivals, rows)  # first, so that these lanes act on the newest weights
         return self.actor.act(self.clock, explore=not greedy)
 
     def _learn(self, arrivals: Arrivals, rows: list[np.ndarray]) -> None:
-        raise NotImplementedError
+        """Without an intake, there is nothing to learn."""
 
     def _count(self, arrivals: Arrivals, greedy: bool) -> None:
         returns, lengths, steps = self._returns, self.lengths, 0

@@ -113,6 +113,10 @@ class Streaming(Loop):
     def clock(self) -> Clock:
         return jax.tree.map(np.float32, self.stream.clock)
 
+    @property
+    def all_steps(self) -> int:
+        return self.steps + self.stream.greedy_steps
+
     def advance(self, limits: Limits) -> Chunk:
         stream, before = self.stream, self.steps
         stream.begin_chunk(limits)

@@ -86,6 +86,11 @@ class Client:
         self.close()
         return isinstance(error, RunOver)
 
+    @property
+    def is_connected(self) -> bool:
+        """False from the loss of a connection until the next is made."""
+        return self._link is not None
+
     def start(self, observation: Any, *, mask: Any = None) -> Any:
         """Begin an episode, and return the first action. It waits for a server that restarts."""
         while (action := self.exchange({0: Step(observation, mask=mask)})[0]) is None:
