@@ -23,7 +23,7 @@ QUICK = {
     "sac-history": (SOON, REPLAY),
     "curiosity": ({"width": 7}, {"steps": 250_000}),
     "parameter-noise": ({}, {}),
-    "prioritized": ({}, {"hidden": [32, 32]}),
+    "prioritized": ({}, {}),
     "feudal-goals": ({}, {"steps": 250_000}),
 }
 
