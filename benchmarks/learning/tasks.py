@@ -95,23 +95,23 @@ class Chain:
 class Cliffwalk:
     """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode.
 
-    Random play earns the 1 at the end once in 2 ** `length` episodes. A wrong step earns 0.4,
-    or mere optimism about the unknown would walk the whole way.
+    Random play gets across once in 2 ** `length` episodes, and after a safe `path` earns 1. A
+    wrong step earns 0.4, or mere optimism about the unknown would walk the whole way.
     """
 
     action_space: Discrete = Discrete(2)
 
-    def __init__(self, length: int = 14) -> None:
-        self.length = self.max_episode_steps = length
-        self.observation_space: Discrete = Discrete(length + 1)
+    def __init__(self, length: int = 11, path: int = 10) -> None:
+        self.length, self.max_episode_steps = length, length + path
+        self.observation_space: Discrete = Discrete(length + path + 1)
 
     def reset(self, key: Array) -> tuple[Array, Array]:
         return jnp.int32(0), jnp.int32(0)
 
     def step(self, place: Array, action: Array, key: Array) -> tuple[Any, ...]:
-        right = action == place % 2
+        right = (action == place % 2) | (place >= self.length)
         place += right
-        arrived = place == self.length
+        arrived = place == self.max_episode_steps
         return place, place, arrived + 0.4 * ~right, arrived | ~right, False
 
 
