@@ -1,6 +1,7 @@
 """Each option solves a task that the same agent fails without it.
 
-These are single seeds of smaller versions of the trials in `benchmarks/learning`.
+These are single seeds of the trials in `benchmarks/learning`, mostly made smaller. One seed has no
+room for luck, so the cliffwalk is made harder for uniform replay.
 """
 
 from dataclasses import replace
@@ -23,7 +24,7 @@ QUICK = {
     "sac-history": (SOON, REPLAY),
     "curiosity": ({"width": 7}, {"steps": 250_000}),
     "parameter-noise": ({}, {}),
-    "prioritized": ({}, {}),
+    "prioritized": ({"path": 16}, {"steps": 70_000}),
     "feudal-goals": ({}, {"steps": 250_000}),
 }
 
