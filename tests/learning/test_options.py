@@ -24,7 +24,7 @@ QUICK = {
     "sac-history": (SOON, REPLAY),
     "curiosity": ({"width": 7}, {"steps": 250_000}),
     "parameter-noise": ({}, {}),
-    "prioritized": ({"path": 16}, {"steps": 70_000}),
+    "prioritized": ({"path": 16}, {}),
     "feudal-goals": ({}, {"steps": 250_000}),
 }
 
