@@ -95,8 +95,8 @@ class Chain:
 class Cliffwalk:
     """The blind cliffwalk of Schaul et al. 2016: any wrong step ends the episode.
 
-    Random play gets across once in 2 ** `length` episodes, and after a safe `path` earns 1. A
-    wrong step earns 0.4, or mere optimism about the unknown would walk the whole way.
+    Random play gets across once in 2 ** `length` episodes, and after a safe `path` earns 1. Not
+    setting out earns 0.4, or mere optimism about the unknown would walk the whole way.
     """
 
     action_space: Discrete = Discrete(2)
@@ -112,7 +112,7 @@ class Cliffwalk:
         right = (action == place % 2) | (place >= self.length)
         place += right
         arrived = place == self.max_episode_steps
-        return place, place, arrived + 0.4 * ~right, arrived | ~right, False
+        return place, place, arrived + 0.4 * (place == 0), arrived | ~right, False
 
 
 class Errand(NamedTuple):

@@ -1,7 +1,6 @@
 """Each option solves a task that the same agent fails without it.
 
-These are single seeds of the trials in `benchmarks/learning`, mostly made smaller. One seed has no
-room for luck, so the cliffwalk is made harder for uniform replay.
+These are single seeds of the trials in `benchmarks/learning`, mostly made smaller.
 """
 
 from dataclasses import replace
@@ -24,7 +23,7 @@ QUICK = {
     "sac-history": (SOON, REPLAY),
     "curiosity": ({"width": 7}, {"steps": 250_000}),
     "parameter-noise": ({}, {}),
-    "prioritized": ({"path": 16}, {}),
+    "prioritized": ({}, {}),
     "feudal-goals": ({}, {"steps": 250_000}),
 }
 
