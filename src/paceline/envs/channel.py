@@ -1,7 +1,7 @@
-"""The socket between the trainer and one worker.
+"""The pipes between the trainer and one worker.
 
 A step is one byte each way, with the data on the shared board. Unlike a flag in that memory, a
-socket orders memory on every processor and tells each side at once when the other has died.
+pipe orders memory on every processor and tells each side at once when the other has died.
 """
 
 import os
@@ -20,19 +20,20 @@ _POLLS_PER_YIELD = 16  # on a crowded machine, the other side may be waiting for
 
 
 class Channel:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._connection = Connection(descriptor)
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._reader = Connection(incoming, writable=False)
+        self._writer = Connection(outgoing, readable=False)
         self._poller = select.poll()
-        self._poller.register(descriptor, select.POLLIN)
+        self._poller.register(incoming, select.POLLIN)
 
     def signal(self) -> None:
-        os.write(self._descriptor, SIGNAL)
+        os.write(self._outgoing, SIGNAL)
 
     def send(self, message: Any) -> None:
         payload = cloudpickle.dumps(message)
-        os.write(self._descriptor, MESSAGE)
-        self._connection.send_bytes(payload)
+        os.write(self._outgoing, MESSAGE)
+        self._writer.send_bytes(payload)
 
     def ready(self, seconds: float | None, spins: bool) -> bool:
         poll, deadline = self._poller.poll, time.perf_counter() + _SPIN_SECONDS
@@ -45,10 +46,11 @@ class Channel:
 
     def receive(self) -> Any:
         """A message, or None for a signal. Raises `EOFError` if the other side has gone."""
-        kind = os.read(self._descriptor, 1)
+        kind = os.read(self._incoming, 1)
         if not kind:
             raise EOFError
-        return None if kind == SIGNAL else self._connection.recv()
+        return None if kind == SIGNAL else self._reader.recv()
 
     def close(self) -> None:
-        self._connection.close()
+        self._reader.close()
+        self._writer.close()

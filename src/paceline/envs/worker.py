@@ -53,13 +53,13 @@ class WorkerCopies(Copies):
         super().reset(seeds, once)
 
 
-def main(channel_descriptor: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
+def main(incoming: int, outgoing: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
     global is_worker
     is_worker = True
     _follow(trainer, lifeline)
-    for descriptor in (channel_descriptor, board_descriptor, lifeline):
+    for descriptor in (incoming, outgoing, board_descriptor, lifeline):
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
-    channel = Channel(channel_descriptor)
+    channel = Channel(incoming, outgoing)
     with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
         while channel.ready(None, copies.spins):
             reply = _serve(copies, channel.receive())

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from paceline.core.errors import EnvError, PacelineError
@@ -15,7 +15,7 @@ from paceline.envs.channel import Channel
 
 # Unlike multiprocessing's spawn, this does not run the user's script again.
 _START = (
-    "import sys; numbers, sys.path[:] = sys.argv[1:5], sys.argv[5:]; del sys.argv[1:]; "
+    "import sys; numbers, sys.path[:] = sys.argv[1:6], sys.argv[6:]; del sys.argv[1:]; "
     "from paceline.envs.worker import main; main(*map(int, numbers))"
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -25,10 +25,11 @@ _SECONDS_IF_BUSY = 0.5
 
 class Worker:
     def __init__(self, board_descriptor: int) -> None:
-        ours, theirs = socket.socketpair()
+        (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
+        self._channel = Channel(our_input, our_output)
         self._lifeline, their_lifeline = socket.socketpair()  # nothing is ever sent on it
-        with theirs, their_lifeline:
-            descriptors = (theirs.fileno(), board_descriptor, their_lifeline.fileno())
+        with closing(Channel(their_input, their_output)), their_lifeline:
+            descriptors = (their_input, their_output, board_descriptor, their_lifeline.fileno())
             arguments = map(str, (*descriptors, os.getpid(), *sys.path))
             self.process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, *arguments],
@@ -38,7 +39,6 @@ class Worker:
                 env=_ONE_THREAD | dict(os.environ),
                 start_new_session=True,  # Ctrl-C is for the trainer to handle
             )
-        self._channel = Channel(ours.detach())
         self._unanswered = 0
         self._deadline = 0.0
         self.spins = False  # whether it and the trainer stay awake while they wait for each other
@@ -61,7 +61,7 @@ class Worker:
             while not self._channel.ready(0.1, self.spins):
                 if stop is not None and stop.overdue:
                     raise Abandoned
-                if self.process.poll() is not None:  # its children may keep the socket open
+                if self.process.poll() is not None:  # its children may keep the pipe open
                     raise self._death()
             try:
                 answer = self._channel.receive()
