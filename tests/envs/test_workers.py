@@ -108,7 +108,8 @@ def test_an_environment_is_stepped_on_the_thread_that_made_it(workers):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_every_copy_is_closed(workers):
     experience(toys.Closing, 1, copies=3, workers=workers, log="log")
-    assert Path("log").read_text().count("closed") == 3
+    events = Path("log").read_text().split()
+    assert events.count("closed") == events.count("made") >= 3
 
 
 @pytest.mark.parametrize(

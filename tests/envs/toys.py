@@ -148,10 +148,14 @@ class Closing(Count):
     def __init__(self, log):
         super().__init__()
         self.log = Path(log)
+        self._note("made")
 
     def close(self):
+        self._note("closed")
+
+    def _note(self, event):
         with self.log.open("a") as file:
-            file.write("closed\n")
+            file.write(f"{event}\n")
 
 
 class Failing(Count):

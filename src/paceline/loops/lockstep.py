@@ -175,7 +175,10 @@ class Lockstep(Loop):
     def _learn(self, state: LoopState, done: Done, total_steps: Array) -> tuple[LoopState, Done]:
         key, learn_key = jax.random.split(state.key)
         fed = Fed(state.learner, state.feed, done.totals)
-        fed = self._feed.learn(fed, state.ring, learn_key, _clock(state, total_steps))
+        # This adds 0, but XLA cannot tell. It would move all that depends only on the ring out of
+        # the loop round this call, and so run a CNN's first layers at every pause.
+        ring = state.ring._replace(head=state.ring.head + state.collected - self._feed.rollout)
+        fed = self._feed.learn(fed, ring, learn_key, _clock(state, total_steps))
         state = state._replace(learner=fed.learner, feed=fed.feed, key=key, collected=jnp.int32(0))
         return state, done._replace(totals=fed.totals)
 
