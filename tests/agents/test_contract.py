@@ -30,7 +30,7 @@ SETTINGS = {
     "feudal": ROLLOUTS | {"memory_size": 16, "horizon": 2},
     "dqn": REPLAY | {"updates_per_step": 1, "target_period": 20},
     "ddpg": CRITICS | {"noise": 0.3},
-    "td3": CRITICS | {"noise": 0.3},
+    "td3": CRITICS | {"noise": 0.3, "steps": 15_000},  # its actor learns half as often
     "sac": CRITICS | {"temperature": 0.01, "tune_temperature": False},
 }
 CASES = [

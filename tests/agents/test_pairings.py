@@ -93,9 +93,9 @@ def test_a_gru_over_an_own_encoder_trains_and_loads_again(algorithm, tmp_path):
 @pytest.mark.parametrize("package", ["gymnax", "envpool"])
 def test_environments_of_optional_packages_train(algorithm, package):
     pytest.importorskip(package)
-    loop = lockstep(
-        f"{package}/{task_for(algorithm)}", agent_class(algorithm)(**tiny(algorithm)), 2
-    )
+    # REINFORCE learns only from episodes that end within a rollout.
+    agent = agent_class(algorithm)(**tiny(algorithm, rollout=64 if algorithm == "reinforce" else 8))
+    loop = lockstep(f"{package}/{task_for(algorithm)}", agent, envs=2)
     before = copied(loop.state.learner.agent.weights)
     loop.advance(Limits(rows=1100, updates=8))
     loop.raise_failure()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from gymnasium.vector import AutoresetMode
 
 from paceline import UsageError
 from paceline.envs.sources import resolve
@@ -102,17 +101,22 @@ def test_an_environment_that_the_user_made_is_left_open(batched):
     env = vector(lambda: toys.Closing("log"), 1) if batched else toys.Closing("log")
     with opened(env) as batch:
         assert batch.count == 1
-    assert not Path("log").exists()
+    assert "closed" not in Path("log").read_text()
 
 
 def test_a_vector_environment_that_was_made_here_is_closed_when_it_is_refused():
     made = []
 
+    class Wordy(toys.Count):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gym.spaces.Text(3)
+
     def make():
-        made.append(vector(toys.Count, autoreset_mode=AutoresetMode.DISABLED))
+        made.append(vector(Wordy))
         return made[-1]
 
-    with pytest.raises(UsageError):
+    with pytest.raises(UsageError, match="not supported"):
         opened(make)
     assert {env.closed for env in made} == {True}
 
