@@ -95,7 +95,7 @@ def test_environments_of_optional_packages_train(algorithm, package):
     pytest.importorskip(package)
     # REINFORCE learns only from episodes that end within a rollout.
     agent = agent_class(algorithm)(**tiny(algorithm, rollout=64 if algorithm == "reinforce" else 8))
-    loop = lockstep(f"{package}/{task_for(algorithm)}", agent, envs=2)
+    loop = lockstep(f"{package}/{task_for(algorithm)}", agent, envs=2, total_steps=10_000)
     before = copied(loop.state.learner.agent.weights)
     loop.advance(Limits(rows=1100, updates=8))
     loop.raise_failure()
