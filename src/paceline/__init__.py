@@ -30,14 +30,14 @@ if TYPE_CHECKING:
     from paceline.evaluation import evaluate as evaluate
     from paceline.policy.loading import load as load
     from paceline.policy.policy import Policy as Policy
-    from paceline.runs.trainer import Run as Run
+    from paceline.runs.outcome import Run as Run
     from paceline.training import train as train
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "train": "training",
-    "Run": "runs.trainer",
+    "Run": "runs.outcome",
     "evaluate": "evaluation",
     "Evaluation": "evaluation",
     "load": "policy.loading",

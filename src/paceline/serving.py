@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -12,13 +13,16 @@ from paceline.core import seeds
 from paceline.core.errors import UsageError
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
+from paceline.envs.crashes import Crashes
 from paceline.learner.learner import Learner
 from paceline.learner.threads import start_backend
 from paceline.policy.policy import Policy
-from paceline.runs.config import Config, ServeSettings
+from paceline.runs.beginning import announce
+from paceline.runs.config import ServeSettings
 from paceline.runs.display import Display
-from paceline.runs.folder import Destination
-from paceline.runs.trainer import Ending, Run, Trainer, announce
+from paceline.runs.job import Order, prepared
+from paceline.runs.outcome import Ending, Run
+from paceline.runs.trainer import Trainer
 from paceline.server import relaax_agent
 from paceline.server.network import Network
 from paceline.server.server import Server
@@ -47,49 +51,56 @@ class Unserved:
     signal: int | None
 
 
-def train_on_clients(config: Config, destination: Destination, service: Service) -> Run | Unserved:
-    settings, stop, started = config.run, Stop(), time.perf_counter()
-    assert isinstance(settings, ServeSettings)
-    loops: list[Streaming] = []
+def train_on_clients(order: Order, service: Service) -> Run | Unserved:
+    stop, started = Stop(), time.perf_counter()
+    with stop.on_signals(), ExitStack() as stack:
+        with stop.abandonable():
+            job = stack.enter_context(prepared(order, ServeSettings))
+        settings = job.config.run
+        assert isinstance(settings, ServeSettings)
+        total = None if job.config.is_open_ended else settings.steps
+        display = stack.enter_context(Display(total, settings.time_limit, service.quiet))
+        trainers: list[Trainer] = []  # one, once the spaces are known
 
-    def open_stream(spec: Spec) -> Stream:
-        nonlocal config
-        spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
-        learner = Learner(config.agent, spec)
-        threads = start_backend(config.agent, spec, settings.threads, int(settings.realtime))
-        plan = Plan(
-            settings.seed, settings.steps, settings.envs, settings.realtime, config.is_open_ended
-        )
-        loops.append(Streaming(learner, server, plan, stop))
-        config = replace(
-            config, run=replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
-        )
-        announce(config, spec, display)
-        return loops[0].stream
+        def open_stream(spec: Spec) -> Stream:
+            spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
+            agent, is_open_ended = job.config.agent, job.config.is_open_ended
+            learner = Learner(agent, spec)
+            threads = start_backend(agent, spec, settings.threads, int(settings.realtime))
+            plan = Plan(
+                settings.seed, settings.steps, settings.envs, settings.realtime, is_open_ended
+            )
+            loop = stack.enter_context(closing(Streaming(learner, server, plan, stop, Crashes())))
+            run = replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
+            begun = replace(job, config=replace(job.config, run=run))
+            announce(begun.config, spec, display)
+            trainers.append(Trainer(begun, loop, display, service.emit, started))
+            return loop.stream
 
-    total = None if config.is_open_ended else settings.steps
-    with Display(total, settings.time_limit, service.quiet) as display, stop.on_signals():
         server = Server(service.network, open_stream, only_plays=False, say=display.warn)
         spec = _configured_spec(settings, service.network)
         ending: Ending | None = None
         try:
-            if spec is not None:
-                server.expect(spec)
+            with stop.abandonable():
+                if spec is not None:
+                    server.expect(spec)
+                elif job.checkpoint is not None:
+                    server.admit(job.checkpoint.header.policy.spec())
             _open_for_business(server, spec, service, display)
-            while not loops:
+            while not trainers:
                 if ending := _idle(server, stop, started, settings.time_limit):
                     return Unserved(ending, stop.signal)
-            run = Trainer(config, loops[0], destination, display, service.emit, started).train()
+            run = trainers[0].train()
             ending = run.stopped_by
             return run
         finally:
-            for loop in loops:
-                loop.close()
             # SIGTERM is how a scheduler restarts a job, so then the clients should wait.
             server.close(run_is_over=ending is not None and stop.signal in (None, signal.SIGINT))
 
 
-def answer_clients(policy: Policy, path: Path, settings: ServeSettings, service: Service) -> Run:
+def answer_clients(
+    policy: Policy, path: Path | str, settings: ServeSettings, service: Service
+) -> Run:
     """Every client gets greedy actions."""
     stop, started = Stop(), time.perf_counter()
     actor = Actor(

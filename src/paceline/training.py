@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from paceline.agents.agent import Agent
-from paceline.runs.config import resolve
-from paceline.runs.folder import Destination
+from paceline.runs.job import Order
 from paceline.runs.opening import run_training
-from paceline.runs.trainer import Callback, Run
+from paceline.runs.outcome import Run
+from paceline.runs.trainer import Callback
 
 
 def train(
@@ -32,6 +32,10 @@ def train(
     time_limit: float | str | None = None,
     max_episode_steps: int | None = None,
     report_every: int | None = None,
+    checkpoint_every: int | str | None = None,
+    resume: bool = False,
+    from_: str | Path | None = None,
+    checkpoint: str | int | None = None,
     callback: Callback | None = None,
     save: bool = True,
     quiet: bool = False,
@@ -43,7 +47,9 @@ def train(
             Gymnasium's `Env` or `VectorEnv`, or a JAX one.
         algo: A name, which applies the preset for `env`, or an instance, which is taken as given.
             The default is "ppo".
-        settings: Changes to the algorithm's settings, as `--set` makes them.
+        settings: Changes to any setting, as `--set` makes them.
+        resume: Continue the run in `out`, or start it if there is none.
+        from_: A run whose weights to start from. `checkpoint` picks among its policies.
         callback: Called with the metrics of each report. Returning False stops the run.
         save: With False, no run folder is written.
 
@@ -65,10 +71,10 @@ def train(
         "time_limit": time_limit,
         "max_episode_steps": max_episode_steps,
         "report_every": report_every,
+        "checkpoint_every": checkpoint_every,
     }
-    run = run_training(
-        resolve(flags, settings or {}, config), Destination(out, save), quiet, callback
-    )
+    order = Order(flags, settings or {}, config, out, resume, from_, checkpoint, save)
+    run = run_training(order, quiet, callback)
     if run.signal not in (None, signal.SIGINT):
-        raise SystemExit(128 + (run.signal or 0))  # the policy is saved; now do as was asked
+        raise SystemExit(128 + (run.signal or 0))  # the run is saved; now do as was asked
     return run

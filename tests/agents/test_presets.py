@@ -3,7 +3,7 @@ import pytest
 import paceline as pl
 from paceline.agents import presets
 from paceline.agents.registry import ALGORITHMS
-from paceline.runs.config import resolve
+from paceline.runs.resolving import resolve
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -12,6 +12,7 @@ from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.stop import Stop
 from paceline.core.types import Action
 from paceline.envs import sources
+from paceline.envs.crashes import Crashes
 from paceline.loops.connect import connect
 
 
@@ -30,7 +31,7 @@ def experience(env, rows, choices=None, seed=0, **options):
     Without `choices`, the action is the first that the mask allows.
     """
     with opened(env, seed=seed, **options) as batch:
-        lanes = connect(batch, Stop())
+        lanes = connect(batch, Stop(), Crashes())
         middle = jnp.zeros((batch.count, actions.dimensions(batch.spec.action_space)))
         if choices is None:
             groups = len(actions.choice_counts(batch.spec.action_space))

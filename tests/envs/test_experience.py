@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from paceline import UsageError
 from paceline.core.stop import Stop
+from paceline.envs.crashes import Crashes
 from paceline.loops.connect import connect
 from tests.envs import jax_toys, toys
 from tests.envs.driving import assert_same, experience, opened, vector
@@ -91,7 +92,7 @@ def test_large_observations_are_not_aliased(monkeypatch, buffers_are_host_memory
 def test_a_first_observation_is_unchanged_when_the_board_is_overwritten():
     with opened(toys.OneArray, size=2**16) as batch:
         handed_over = jax.block_until_ready(
-            jax.device_put(connect(batch, Stop()).reset(np.array([1, 2])))
+            jax.device_put(connect(batch, Stop(), Crashes()).reset(np.array([1, 2])))
         )
         batch.board.observations[0][:] = 9
         assert not np.asarray(handed_over[1]).any()

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Discrete
 
 from paceline import UsageError
 from paceline.core.stop import Stop
-from paceline.runs import config
+from paceline.runs.resolving import resolve
 from tests.envs.driving import assert_same, experience, opened
 
 
@@ -76,7 +76,7 @@ def test_atari_has_the_standard_preprocessing():
 @pytest.mark.parametrize("preset", [None, "none", "paper"])
 def test_atari_stacks_frames_whatever_the_preset(preset):
     pytest.importorskip("ale_py")
-    agent = config.resolve({"env": "ALE/Pong-v5", "algo": "dqn", "preset": preset}, {}, None).agent
+    agent = resolve({"env": "ALE/Pong-v5", "algo": "dqn", "preset": preset}, {}, None).agent
     assert (agent.history, agent.clip_rewards) == (4, True)
 
 

@@ -7,6 +7,7 @@ from gymnasium.spaces import Box, Discrete
 
 from paceline.core.stop import Stop
 from paceline.envs import sources
+from paceline.envs.crashes import Crashes
 from paceline.learner.learner import Learner
 from paceline.loops.connect import connect
 from paceline.loops.lockstep import Lockstep
@@ -30,7 +31,7 @@ class Counting:
 
 def lockstep(env, agent, envs=1, total_steps=1000):
     batch = sources.resolve(env).open(sources.Request(envs, 0, 0, {}, None))
-    return Lockstep(Learner(agent, batch.spec), connect(batch, Stop()), 0, total_steps)
+    return Lockstep(Learner(agent, batch.spec), connect(batch, Stop(), Crashes()), 0, total_steps)
 
 
 def copied(tree):

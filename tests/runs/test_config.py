@@ -4,7 +4,7 @@ import pytest
 
 import paceline as pl
 from paceline.agents import presets
-from paceline.runs.config import resolve
+from paceline.runs.resolving import resolve
 
 PRESET = {"steps": 11, "gamma": 0.1, "rollout": 1, "epochs": 1, "stop_at": 5, "env_args": {"a": 1}}
 

@@ -84,6 +84,10 @@ class Agent(NetworkSettings, ABC):
         preset = presets.named(cls.__name__.lower(), name)
         return cls(**{key: preset[key] for key in preset if key in cls.names()} | changes)
 
+    def for_fine_tuning(self) -> dict[str, Any]:
+        """Settings that suit a start from trained weights better than these."""
+        return {}
+
     @property
     def batch_rows(self) -> int:
         """About how many rows a gradient step takes, to judge whether more threads would pay."""

@@ -58,6 +58,9 @@ class DQN(ReplayAgent):
     def noisy(self) -> bool:
         return self.exploration == "parameter"
 
+    def for_fine_tuning(self) -> dict[str, Any]:
+        return super().for_fine_tuning() | {"epsilon": getattr(self.epsilon, "end", self.epsilon)}
+
     def init(self, spec: Spec, key: Array) -> State:
         count = actions.require_discrete(spec.action_space, "DQN")
         torso_key, head_key, value_key = jax.random.split(key, 3)

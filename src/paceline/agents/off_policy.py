@@ -38,7 +38,8 @@ class ReplayAgent(Agent):
     rollout: Size = setting(1, "rows per environment between bursts of updates")
     batch_size: Size = setting(256, "rows per gradient step")
     buffer_size: Size = setting(1_000_000, "rows kept for replay, over all environments")
-    warmup: Whole = setting(1_000, "steps of random actions before learning begins")
+    warmup: Whole = setting(1_000, "steps before learning begins")
+    random_warmup: bool = setting(True, "act at random until then")
     updates_per_step: Positive = setting(1.0, "gradient steps per environment step")
     n_step: Size = setting(1, "rewards summed before the critic's estimate takes over")
     prioritized: bool = setting(False, "replay surprising rows more often")
@@ -72,8 +73,11 @@ class ReplayAgent(Agent):
             beta=self.priority_beta,
         )
 
+    def for_fine_tuning(self) -> dict[str, Any]:
+        return {"random_warmup": False}
+
     def warming_up(self, clock: Clock) -> Array:
-        return clock.steps < float(self.warmup)
+        return clock.steps < float(self.warmup * self.random_warmup)
 
     def random_in_warmup(self, action: Array, key: Array, clock: Clock) -> Array:
         """A continuous action, replaced by a uniform one until learning begins."""

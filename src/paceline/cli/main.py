@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,7 +10,14 @@ import paceline
 from paceline.cli import options
 from paceline.cli.new import new
 from paceline.cli.options import Count, assignments, option
-from paceline.cli.output import BAD_USAGE, FAILED, exit_as, json_lines, summary
+from paceline.cli.output import (
+    BAD_USAGE,
+    FAILED,
+    exit_as,
+    json_lines,
+    leave_compiler_behind,
+    summary,
+)
 from paceline.cli.serve import serve
 from paceline.core.errors import PacelineError, UsageError
 
@@ -61,6 +67,10 @@ def train(
     time_limit: options.TimeLimit = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     encoder: options.Encoder = None,
+    resume: options.Resume = False,
+    parent: options.From = None,
+    checkpoint: options.Checkpoint = None,
+    checkpoint_every: options.CheckpointEvery = None,
     quiet: options.Quiet = False,
     json: options.Json = False,
 ) -> None:
@@ -81,13 +91,15 @@ def train(
         "episodes": episodes,
         "time_limit": time_limit,
         "max_episode_steps": max_episode_steps,
+        "checkpoint_every": checkpoint_every,
     }
     with json_lines(json) as emit:
-        from paceline.runs.config import resolve
-        from paceline.runs.folder import Destination
+        from paceline.runs.job import Order
         from paceline.runs.opening import run_training
 
-        run = run_training(resolve(flags, changes, config), Destination(out), quiet, emit)
+        run = run_training(
+            Order(flags, changes, config, out, resume, parent, checkpoint), quiet, emit
+        )
         emit(summary(run))
     exit_as(run)
 
@@ -97,7 +109,7 @@ app.command()(serve)
 
 @app.command("eval")
 def evaluate(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a policy file.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or a policy file.")],
     env: Annotated[
         str | None, typer.Argument(metavar="ENV", help="Default: the run's own, if it is an id.")
     ] = None,
@@ -109,6 +121,8 @@ def evaluate(
     max_episode_steps: options.MaxEpisodeSteps = None,
     algo: Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")] = None,
     encoder: options.Encoder = None,
+    checkpoint: options.Checkpoint = None,
+    settings: options.Settings = None,
     explore: Annotated[bool, typer.Option("--explore", help="Act as in training.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -117,17 +131,27 @@ def evaluate(
     counts["max_episode_steps"] = max_episode_steps
     with json_lines(json) as emit:
         result = paceline.evaluate(
-            paceline.load(run, agent=algo, encoder=encoder),
+            paceline.load(run, checkpoint=checkpoint, agent=algo, encoder=encoder),
             env,
             episodes=episodes,
             env_args=assignments(env_args, "--env-arg") or None,
             explore=explore,
+            settings=assignments(settings, "--set"),
             **counts,
         )
-        emit({"mean": result.mean, "std": result.std, "returns": result.returns})
+        emit(
+            {
+                "mean": result.mean,
+                "std": result.std,
+                "returns": result.returns,
+                "crashes": result.crashes,
+            }
+        )
     if not json:
         count = len(result.returns)
-        print(f"Mean return {result.mean:.6g}, deviation {result.std:.4g}, over {count} episodes")
+        crashes = f", with {result.crashes} crashes" if result.crashes else ""
+        spread = f"deviation {result.std:.4g}"
+        print(f"Mean return {result.mean:.6g}, {spread}, over {count} episodes{crashes}")
 
 
 app.command()(new)
@@ -151,5 +175,8 @@ def main() -> None:
     try:
         app(prog_name="paceline")
     except PacelineError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(BAD_USAGE if isinstance(error, UsageError) else FAILED)
+    except SystemExit as ending:
+        leave_compiler_behind(ending)
+        raise

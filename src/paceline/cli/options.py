@@ -3,7 +3,6 @@
 import ast
 import tomllib
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -30,8 +29,13 @@ MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.
 Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
 Algo = Annotated[str | None, option("NAME", "From `paceline list`, or FILE.py:Name. Default: ppo.")]
 Threads = Annotated[Count, option("N", "XLA's threads. Default: by the network's size.")]
-Out = Annotated[Path | None, option("DIR", "The run folder. Default: a new one in runs/.")]
-Config = Annotated[Path | None, option("FILE", "Settings in TOML, such as a run's.")]
+# Not paths, which would spoil a URL.
+Out = Annotated[str | None, option("DIR", "The run folder, or a URL. Default: a new one in runs/.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --out, if any.")]
+From = Annotated[str | None, option("RUN", "Start from this run's weights.", "--from")]
+Checkpoint = Annotated[str | None, option("WHICH", "The policy of RUN: latest, best or a step.")]
+CheckpointEvery = Annotated[Count, option("N", "Steps between checkpoints. Default: 5 minutes.")]
+Config = Annotated[str | None, option("FILE", "Settings in TOML, such as a run's.")]
 Settings = Annotated[list[str] | None, option("KEY=VALUE", "Change a setting.", "--set")]
 Preset = Annotated[str | None, option("NAME", "none, paper, or a task's.")]
 StopAt = Annotated[float | None, option("RETURN", "Stop once 20 episodes average this.")]

@@ -3,11 +3,14 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import typer
+
+from paceline.core.stop import COMPILER_THREAD
 
 FAILED, BAD_USAGE, OUT_OF_TIME, SIGNALLED = 1, 2, 3, 128
 
@@ -33,6 +36,13 @@ def exit_as(run: Any) -> None:
         raise typer.Exit(SIGNALLED + run.signal)
     if run.stopped_by == "time_limit":
         raise typer.Exit(OUT_OF_TIME)
+
+
+def leave_compiler_behind(ending: SystemExit) -> None:
+    """Python would wait for a compile that a signal has made useless."""
+    is_compiling = any(thread.name.startswith(COMPILER_THREAD) for thread in threading.enumerate())
+    if is_compiling and isinstance(ending.code, int) and ending.code > SIGNALLED:
+        os._exit(ending.code)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def _port(help: str) -> Any:
 
 def serve(
     run: Annotated[
-        Path | None,
+        str | None,
         typer.Argument(metavar="RUN", help="Answer with this policy, and learn nothing."),
     ] = None,
     port: Annotated[int, _port("For MessagePack over TCP. Default: 7000; 0 picks one.")] = 7000,
@@ -58,6 +58,10 @@ def serve(
     time_limit: options.TimeLimit = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     encoder: options.Encoder = None,
+    resume: options.Resume = False,
+    parent: options.From = None,
+    checkpoint: options.Checkpoint = None,
+    checkpoint_every: options.CheckpointEvery = None,
     quiet: options.Quiet = False,
     json: options.Json = False,
 ) -> None:
@@ -88,10 +92,12 @@ def serve(
         "time_limit": time_limit,
         "max_episode_steps": max_episode_steps,
         "realtime": realtime or None,
+        "checkpoint_every": checkpoint_every,
     }
     changes = assignments(settings, "--set")
     if run is not None:
-        given = flags | {"out": out, "config": config, "set": settings}
+        given = flags | {"out": out, "config": config, "set": settings, "from": parent}
+        given["resume"] = resume or None
         if unused := [k for k, v in given.items() if v is not None and k not in _PLAYING_FLAGS]:
             raise UsageError(
                 f"--{unused[0].replace('_', '-')} is for training, and RUN learns nothing."
@@ -99,19 +105,20 @@ def serve(
 
     with json_lines(json) as emit:
         from paceline import serving
-        from paceline.runs.config import CLIENTS, ENDLESS, ServeSettings, resolve
-        from paceline.runs.folder import Destination
+        from paceline.runs.config import CLIENTS, ENDLESS, ServeSettings
+        from paceline.runs.job import Order
 
         service = serving.Service(network, launch, copies or 1, quiet, emit)
         ended: Any
         if run is None:
-            settled = resolve(flags | {"env": CLIENTS}, changes, config, ServeSettings)
-            ended = serving.train_on_clients(settled, Destination(out), service)
+            flags["env"] = CLIENTS
+            order = Order(flags, changes, config, out, resume, parent, checkpoint)
+            ended = serving.train_on_clients(order, service)
         else:
             limits: dict[str, Any] = {name: flags[name] for name in _PLAYING_FLAGS[:4]} | {
                 "steps": steps or ENDLESS
             }
-            policy = paceline.load(run, agent=algo, encoder=encoder)
+            policy = paceline.load(run, checkpoint=checkpoint, agent=algo, encoder=encoder)
             ended = serving.answer_clients(policy, run, ServeSettings(**limits), service)
         emit(summary(ended))
     exit_as(ended)

@@ -10,6 +10,8 @@ from paceline.core import actions, spaces
 from paceline.core.errors import UsageError
 from paceline.core.types import Spec, TimeStep
 
+NOT_FINITE = "is NaN or infinite"
+
 
 def observation_leaf(observation: Any, path: spaces.Path, leaf: spaces.Leaf) -> np.ndarray:
     """One leaf of an observation in its stored dtype, refused if it does not fit its space."""
@@ -40,12 +42,12 @@ def flaws(spec: Spec, step: TimeStep, xp: ModuleType) -> dict[str, Any]:
         value = spaces.pick(step.observation, path).reshape(lanes, -1)
         name = spaces.label("observation", path)
         if value.dtype.kind == "f":
-            found[f"{name} is NaN or infinite"] = ~xp.isfinite(value).all(axis=1)
+            found[f"{name} {NOT_FINITE}"] = ~xp.isfinite(value).all(axis=1)
         elif isinstance(leaf, Discrete | MultiDiscrete):
             start, count = spaces.choices(leaf)
             outside = (value < start[None]) | (value >= (start + count)[None])
             found[f"{name} is outside {leaf}"] = outside.any(axis=1)
-    found["the reward is NaN or infinite"] = ~xp.isfinite(step.reward)
+    found[f"the reward {NOT_FINITE}"] = ~xp.isfinite(step.reward)
     if step.mask is not None:
         groups = actions.mask_groups(spec.action_space, step.mask, xp)
         open_ = xp.stack([group.any(axis=1) for group in groups]).all(axis=0)

@@ -16,6 +16,10 @@ class RunError(PacelineError, RuntimeError):
     """Training or evaluation began and could not go on."""
 
 
+class DivergedError(RunError):
+    """Learning has produced a NaN or an infinity."""
+
+
 class EnvError(RunError):
     """An environment failed. If it raised in a worker, the message holds its traceback."""
 
@@ -25,6 +29,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     spellings = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def not_finite(array: str) -> DivergedError:
+    return DivergedError(
+        f"Learning diverged: {array} holds a NaN or an infinity. Try a lower learning_rate, and "
+        "look for huge observations or rewards."
+    )
 
 
 def missing_extra(needed_by: str, extra: str) -> UsageError:

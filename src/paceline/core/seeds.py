@@ -9,11 +9,13 @@ class Stream(IntEnum):
     AGENT = 0
     TRAINING_ENVS = 1
     EVALUATION_ENVS = 2
+    RESTARTS = 3
+    JUDGING = 4
 
 
-def derive_seeds(seed: int, stream: Stream, count: int) -> np.ndarray:
+def derive_seeds(seed: int, stream: Stream, count: int, *occasion: int) -> np.ndarray:
     """Hashed rather than `seed + index`, under which runs 0 and 1 would share most environments.
 
     They fit 31 bits, because simulators often hold a seed in a signed integer.
     """
-    return np.random.SeedSequence(seed, spawn_key=[stream]).generate_state(count) >> 1
+    return np.random.SeedSequence(seed, spawn_key=[stream, *occasion]).generate_state(count) >> 1

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import Space
@@ -12,6 +12,10 @@ from paceline.core.errors import UsageError
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
 from paceline.envs.board import Board
+from paceline.envs.crashes import Faults
+
+if TYPE_CHECKING:
+    from paceline.envs.journal import Episode
 
 
 class HostBatch(ABC):
@@ -24,12 +28,28 @@ class HostBatch(ABC):
     needs_own_thread = False  # whether it must be stepped on the thread that opened it
 
     @abstractmethod
-    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
+    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> Faults:
         """Begin an episode in each copy. With `once`, copies may rest when it has ended."""
 
     @abstractmethod
-    def step(self, stop: Stop) -> None:
+    def step(self, stop: Stop) -> Faults:
         """Carry out the actions on the board, and write the outcome there."""
+
+    @abstractmethod
+    def rebuild(self, rows: list[int], seeds: np.ndarray, stop: Stop) -> Faults:
+        """Make at least these copies again, and reset them. There is a seed for every row."""
+
+    @abstractmethod
+    def rest(self, rows: list[int]) -> None:
+        """Have these copies, which were just reset, give a first row on the next step."""
+
+    @abstractmethod
+    def episodes(self) -> list["Episode | None"]:
+        """What `replay` needs to bring each copy back to where it is, if it can."""
+
+    @abstractmethod
+    def replay(self, episodes: list["Episode | None"], seeds: np.ndarray, stop: Stop) -> list[int]:
+        """Returns the copies that could not be brought back. Those are reset with their seeds."""
 
     @abstractmethod
     def close(self) -> None: ...

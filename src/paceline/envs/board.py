@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from paceline.core import actions, spaces
-from paceline.core.types import Spec
+from paceline.core.types import Spec, TimeStep
 
 # A copy's phase. The last two end its episode, so its next step is a reset.
 RUNNING, FIRST, TRUNCATED, TERMINATED = 0.0, 1.0, 2.0, 3.0
 
+STEPPING = -1.0  # seen only if its process died meanwhile
 _CACHE_LINE = 64
 
 
@@ -44,3 +45,11 @@ class Board:
         self.rewards, self.phases, self.status = self.outputs[0]
         self.observations = self.outputs[1 : 1 + len(observation_leaves)]
         self.masks = self.outputs[-1] if spec.mask_source else None
+        self._spec = spec
+
+    def step(self, outputs: list[Any] | None = None) -> TimeStep:
+        """The rows on the board, or in copies of its outputs."""
+        (reward, phase, _), *rest = outputs or self.outputs
+        mask: Any = rest.pop() if self._spec.mask_source else None
+        flags = (phase == FIRST, phase >= TRUNCATED, phase == TERMINATED)
+        return TimeStep(spaces.assemble(self._spec.observation_space, rest), reward, *flags, mask)

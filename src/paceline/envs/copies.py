@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,7 +15,8 @@ from paceline.core.errors import UsageError
 from paceline.core.types import Action, Spec
 from paceline.envs import masks
 from paceline.envs.batch import checked_spec
-from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
+from paceline.envs.board import FIRST, RUNNING, STEPPING, TERMINATED, TRUNCATED, Board
+from paceline.envs.crashes import Faults
 from paceline.envs.makers import is_single
 
 _OLD_API = (
@@ -53,18 +54,18 @@ class Copies:
         """Time a few steps of the first copy."""
         board = Board(spec, 1)
         self.attach(spec, board, range(1))
-        self.reset([seed], once=False)
+        faults = self.reset([seed], once=False)
         walls: list[float] = []
         cpu = 0.0
-        while len(walls) < 30 and sum(walls) < 0.02:
+        while not faults and len(walls) < 30 and sum(walls) < 0.02:
             mask = None if board.masks is None else board.masks[0]
             for slot, value in zip(board.actions, _mild_action(spec, mask), strict=True):
                 slot[0] = value
             started, cpu_started = time.perf_counter(), time.process_time()
-            self.step()
+            faults = self.step() or {}
             walls.append(time.perf_counter() - started)
             cpu += time.process_time() - cpu_started
-        return StepCost(statistics.median(walls), cpu / len(walls))
+        return StepCost(statistics.median(walls or [0]), cpu / max(1, len(walls)))
 
     def attach(self, spec: Spec, board: Board, rows: range) -> None:
         """Run one copy on each of these rows of the board."""
@@ -76,7 +77,7 @@ class Copies:
                 "The function returns the same environment each time. It must make a new one."
             )
         mine = slice(rows.start, rows.stop)
-        self._spec = spec
+        self._spec, self._first_row = spec, rows.start
         self._actions = [array[mine] for array in board.actions]
         self._nested = not isinstance(spec.action_space, spaces.Leaf)
         self._masks = None if board.masks is None else board.masks[mine]
@@ -88,65 +89,92 @@ class Copies:
             for (path, leaf), array in zip(leaves, board.observations, strict=True)
         ]
 
-    def reset(self, seeds: list[int], once: bool) -> None:
+    def reset(self, seeds: list[int], once: bool) -> Faults:
         self._once = once
-        for row, seed in enumerate(seeds):
-            self._begin(row, seed)
+        return self._each(self._begin, dict(enumerate(seeds)))
 
-    def step(self) -> None:
+    def rebuild(self, seeds: dict[int, int]) -> Faults:
+        return self._each(self._remake, seeds)
+
+    def step(self, only: list[int] | None = None) -> Faults | None:
         # Copied, since an environment may keep its action after the board has moved on.
         chosen: Any = self._actions[0].copy()
         if self._nested:
             parts = zip(*(array.copy() for array in self._actions), strict=True)
             chosen = [spaces.assemble(self._spec.action_space, part) for part in parts]
-
-        rewards, phases = self._rewards, self._phases
-        for row, env in enumerate(self._envs):
-            self.current = row
-            if phases[row] >= TRUNCATED:
-                if not self._once:
-                    self._begin(row, None)
-                continue
-            outcome = env.step(chosen[row])
+        envs, rewards, phases, faults = self._envs, self._rewards, self._phases, None
+        for copy in range(len(envs)) if only is None else only:
+            self.current = copy
             try:
-                observation, reward, terminated, truncated, info = outcome
-                rewards[row] = reward
-            except (TypeError, ValueError):
-                observation, rewards[row], terminated, truncated, info = _unusual(outcome)
-            phases[row] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
-            self._record(row, observation, info)
+                if phases[copy] >= TRUNCATED:
+                    if not self._once:
+                        self._begin(copy, None)
+                    continue
+                phases[copy] = STEPPING
+                outcome = envs[copy].step(chosen[copy])
+                try:
+                    observation, reward, terminated, truncated, info = outcome
+                    rewards[copy] = reward
+                except (TypeError, ValueError):
+                    observation, rewards[copy], terminated, truncated, info = _unusual(outcome)
+                phases[copy] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+                self._record(copy, observation, info)
+            except Exception as error:
+                faults = (faults or {}) | self._fault(copy, error)
+        return faults
 
     def close(self) -> None:
         with ExitStack() as closing:  # one that fails to close does not keep the others open
             while self._envs:
                 closing.callback(self._envs.pop().close)
 
-    def _begin(self, row: int, seed: int | None) -> None:
-        self.current = row
-        observation, info = _reset(self._envs[row], seed)
-        self._rewards[row], self._phases[row] = 0.0, FIRST
-        self._record(row, observation, info)
+    def _each(self, start: Callable[[int, int], None], seeds: dict[int, int]) -> Faults:
+        faults: Faults = {}
+        for copy, seed in seeds.items():
+            try:
+                start(copy, seed)
+            except Exception as error:
+                faults |= self._fault(copy, error)
+        return faults
 
-    def _record(self, row: int, observation: Any, info: dict[str, Any]) -> None:
+    def _fault(self, copy: int, error: Exception) -> Faults:
+        if isinstance(error, UsageError):  # a new copy would do the same
+            raise error
+        return {self._first_row + copy: error}
+
+    def _remake(self, copy: int, seed: int) -> None:
+        self.current = copy
+        with suppress(Exception):  # it has failed already
+            self._envs[copy].close()
+        self._envs[copy] = self._make()
+        self._begin(copy, seed)
+
+    def _begin(self, copy: int, seed: int | None) -> None:
+        self.current = copy
+        observation, info = _reset(self._envs[copy], seed)
+        self._rewards[copy], self._phases[copy] = 0.0, FIRST
+        self._record(copy, observation, info)
+
+    def _record(self, copy: int, observation: Any, info: dict[str, Any]) -> None:
         for path, leaf, shape, slots in self._slots:
             # An array that is just as its space says needs no closer look.
             if getattr(observation, "dtype", None) is leaf.dtype and observation.shape == shape:
-                slots[row] = observation
+                slots[copy] = observation
             else:
-                slots[row] = checks.observation_leaf(observation, path, leaf)
+                slots[copy] = checks.observation_leaf(observation, path, leaf)
         if self._masks is not None:
-            self._masks[row] = self._mask(row, observation, info)
+            self._masks[copy] = self._mask(copy, observation, info)
         elif info and masks.KEY in info:
             masks.refuse_late_mask(self._spec)
 
-    def _mask(self, row: int, observation: Any, info: dict[str, Any]) -> np.ndarray:
-        if self._phases[row] == TERMINATED:
+    def _mask(self, copy: int, observation: Any, info: dict[str, Any]) -> np.ndarray:
+        if self._phases[copy] == TERMINATED:
             mask = None  # nothing follows, and some environments can no longer say
         elif self._spec.mask_source == "method":
-            mask = self._envs[row].get_wrapper_attr(masks.METHOD)()
+            mask = self._envs[copy].get_wrapper_attr(masks.METHOD)()
         else:
             mask = (info if self._spec.mask_source == "info" else observation).get(masks.KEY)
-            if mask is None and self._phases[row] != TRUNCATED:
+            if mask is None and self._phases[copy] != TRUNCATED:
                 raise masks.missing_mask()
         return actions.flatten_mask(self._spec.action_space, mask)
 

@@ -13,10 +13,13 @@ def open_envpool(task: str, count: int, seed: int, env_args: dict[str, Any]) -> 
     """EnvPool takes its seed here, and ignores the one that `reset` is given."""
     if task not in (known := envpool.list_all_envs()):
         raise UsageError(f"EnvPool has no environment {task!r}.{suggest(task, known)}")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*precision lowered")  # of its own spaces' bounds
+
+    def make(seed: int) -> Any:
         try:
-            env = envpool.make_gymnasium(task, num_envs=count, seed=seed, **env_args)
+            return envpool.make_gymnasium(task, num_envs=count, seed=seed, **env_args)
         except TypeError as error:
             raise UsageError(f"envpool/{task} does not take these arguments: {error}") from None
-        return Vector(env, seed=None, owned=True)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*precision lowered")  # of its own spaces' bounds
+        return Vector(make(seed), seed=None, remake=make)

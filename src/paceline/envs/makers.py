@@ -38,6 +38,12 @@ class Maker:
         return str(self.target.entry_point).startswith(_SAFE) and not renders
 
     @property
+    def remembers_episodes(self) -> bool:
+        """These keep one Box2D world, whose past changes the last bits of later episodes."""
+        module = str(getattr(self.target, "entry_point", "")).partition(":")[0]
+        return self.is_safe and module.endswith((".bipedal_walker", ".car_racing"))
+
+    @property
     def is_atari(self) -> bool:
         return str(getattr(self.target, "entry_point", "")).startswith("ale_py")
 

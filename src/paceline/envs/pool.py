@@ -4,21 +4,24 @@ import itertools
 import mmap
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from paceline.core.errors import UsageError
+from paceline.core.errors import EnvError, UsageError
 from paceline.core.machine import usable_cores
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
 from paceline.envs import recipes, worker
 from paceline.envs.batch import HostBatch
-from paceline.envs.board import Board
-from paceline.envs.copies import Copies, StepCost
+from paceline.envs.board import STEPPING, TRUNCATED, Board
+from paceline.envs.copies import StepCost
+from paceline.envs.crashes import NOBODY, Faults
+from paceline.envs.journal import Episode, JournaledCopies
 from paceline.envs.makers import Maker
-from paceline.envs.worker_handle import Worker
+from paceline.envs.worker_handle import Patience, Worker
 
 # A process that is given less work than this in a step saves less than the hand-over costs.
 _WORTH_A_PROCESS = 20e-6
@@ -36,7 +39,9 @@ def choose_processes(cost: StepCost, count: int, cores: int) -> int:
 class Pool(HostBatch):
     """A copy's seed depends on its row alone, so how rows are shared out never changes results."""
 
-    def __init__(self, maker: Maker, count: int, workers: int | None, seed: int) -> None:
+    def __init__(
+        self, maker: Maker, count: int, workers: int | None, seed: int, timeout: float | None
+    ) -> None:
         if worker.is_worker:
             raise UsageError(
                 "The environment's module starts a run when it is imported. "
@@ -46,10 +51,9 @@ class Pool(HostBatch):
         self._recipe = None if workers == 0 else recipes.pack(maker, required=workers is not None)
         self._takes_a_share = maker.is_safe or self._recipe is None
         self.needs_own_thread = self._takes_a_share and not maker.is_safe
-        self._local = Copies(maker)
+        self._local, self._patience = JournaledCopies(maker), Patience(timeout)
         self._workers: list[Worker] = []
-        self._cleanup = ExitStack()
-        self._memory = self._cleanup.enter_context(_nameless_file())
+        self._memory = _nameless_file()
 
     def inspect(self) -> Any:
         """Make one copy and return its `Spec`; failing that, what was made here, or None."""
@@ -61,49 +65,94 @@ class Pool(HostBatch):
         """Make the other copies."""
         self.spec = spec
         processes = self._processes()
-        if self.count > 1:  # made afresh, so that whether it was timed leaves no trace
-            self._on_first_copy("close")
+        self._workers = [helper for helper in self._workers if not helper.loss]
+        if self.count > 1 and (self._takes_a_share or self._workers):
+            self._on_first_copy("close")  # made afresh, so that being timed leaves no trace
         self.workers = processes - self._takes_a_share
         self._hire(self.workers - len(self._workers))
         self.board = Board(spec, self.count, self._allocate)
-
         edges = [self.count * i // processes for i in range(processes + 1)]
         shares = [range(*pair) for pair in itertools.pairwise(edges)]
         self._own_rows = shares.pop(0) if self._takes_a_share else range(0)
-        self._shares = shares
         for number, (helper, rows) in enumerate(zip(self._workers, shares, strict=True), 1):
             # Only with a core to itself. The rest take turns with the trainer, by sleeping.
-            helper.spins = number < usable_cores()
-            helper.request("share", spec, self.count, rows, helper.spins)
+            helper.share(spec, self.count, rows, spins=number < usable_cores())
         self._local.attach(spec, self.board, self._own_rows)
 
-    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
-        for helper, rows in zip(self._workers, self._shares, strict=True):
-            helper.request("reset", seeds[rows].tolist(), once)
-        self._local.reset(seeds[self._own_rows].tolist(), once)
-        for helper in self._workers:
-            helper.result(stop)
+    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> Faults:
+        self._once = once
+        return self._gather(self._ask("reset", lambda rows: (seeds[rows].tolist(), once)), stop)
 
-    def step(self, stop: Stop) -> None:
+    def step(self, stop: Stop) -> Faults:
         for helper in self._workers:
             helper.request()
-        if self._takes_a_share:
-            self._local.step()
-        for helper in reversed(self._workers):  # sleepers first, which may need this core
-            helper.result(stop)
+        return self._gather(self._local.step() if self._takes_a_share else None, stop)
+
+    def rebuild(self, rows: list[int], seeds: np.ndarray, stop: Stop) -> Faults:
+        def chosen(share: range) -> dict[int, int]:
+            return {row - share.start: int(seeds[row]) for row in rows if row in share}
+
+        for number, helper in enumerate(self._workers):
+            if helper.loss:
+                self._workers[number] = heir = Worker(self._memory.fileno(), self._patience)
+                heir.request("load", self._recipe, self._seed)
+                heir.share(self.spec, self.count, helper.rows, helper.spins)
+                heir.request("reset", seeds[helper.rows].tolist(), self._once)
+            else:
+                helper.request("rebuild", chosen(helper.rows))
+        return self._gather(self._local.rebuild(chosen(self._own_rows)), stop)
+
+    def rest(self, rows: list[int]) -> None:
+        self.board.phases[rows] = TRUNCATED
+
+    def episodes(self) -> list[Episode | None]:
+        found = self._ask("episodes", lambda rows: ())
+        for helper in self._workers:
+            try:
+                found += helper.result()
+            except EnvError:  # the next step reports it
+                found += [None] * len(helper.rows)
+        return found
+
+    def replay(self, episodes: list[Episode | None], seeds: np.ndarray, stop: Stop) -> list[int]:
+        lost = self._ask(
+            "replay", lambda rows: (episodes[rows.start : rows.stop], seeds[rows].tolist())
+        )
+        return [*lost, *(row for helper in self._workers for row in helper.result(stop))]
 
     def close(self) -> None:
-        with self._cleanup:
+        with self._memory, ExitStack() as reaping:
             for helper in self._workers:
                 helper.dismiss()
+                reaping.callback(helper.reap)
             self._local.close()
+
+    def _ask(self, method: str, arguments_for: Callable[[range], tuple[Any, ...]]) -> Any:
+        """Start a method in every worker, and return what it gives here."""
+        for helper in self._workers:
+            helper.request(method, *arguments_for(helper.rows))
+        return getattr(self._local, method)(*arguments_for(self._own_rows))
+
+    def _gather(self, own: Faults | None, stop: Stop) -> Faults:
+        faults = own or {}
+        for helper in reversed(self._workers):  # sleepers first, which may need this core
+            try:
+                if theirs := helper.result(stop):
+                    faults |= theirs
+            except EnvError as error:
+                stepping = (row for row in helper.rows if self.board.phases[row] == STEPPING)
+                faults |= dict.fromkeys(helper.rows) | {next(stepping, NOBODY): error}
+        return faults
 
     def _processes(self) -> int:
         if self._recipe is None or self.count == 1:
             return 1
         if self._wanted is not None:
             return min(self._wanted + self._takes_a_share, self.count)
-        cost = self._on_first_copy("time_steps", self.spec, self._seed)
+        try:
+            cost = self._on_first_copy("time_steps", self.spec, self._seed)
+        except EnvError:  # if it does so again in training, it is dealt with there
+            return min(self.count, usable_cores())
         return choose_processes(cost, self.count, usable_cores())
 
     def _on_first_copy(self, method: str, *arguments: Any) -> Any:
@@ -114,9 +163,7 @@ class Pool(HostBatch):
 
     def _hire(self, count: int) -> None:
         for _ in range(count):
-            helper = Worker(self._memory.fileno())
-            self._workers.append(helper)
-            self._cleanup.callback(helper.reap)
+            self._workers.append(Worker(self._memory.fileno(), self._patience))
         for helper in self._workers[len(self._workers) - count :]:
             helper.request("load", self._recipe, self._seed)
 

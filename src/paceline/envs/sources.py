@@ -17,7 +17,7 @@ from paceline.envs import gym_ids, masks
 from paceline.envs.batch import HostBatch, JaxBatch, checked_spec
 from paceline.envs.makers import Maker, is_single
 from paceline.envs.pool import Pool
-from paceline.envs.vector import Vector
+from paceline.envs.vector import Remake, Vector
 
 BUILT_IN = {
     "jax/CartPole-v1": "CartPole",
@@ -34,6 +34,7 @@ class Request(NamedTuple):
     seed: int  # for looking at a first copy, and for those that only take one when made
     env_args: dict[str, Any]
     max_episode_steps: int | None
+    step_timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Source:
     plentiful: bool = False  # whether any number of copies is known to do no harm
     takes_limit: bool = False  # whether `max_episode_steps` replaces a limit of its own
     is_atari: bool = False
+    exists_already: bool = False  # so that no other copy can be made
 
 
 def is_code(name: str) -> bool:
@@ -56,7 +58,8 @@ def resolve(env: Any) -> Source:
     if isinstance(env, gym.Env | VectorEnv) or _is_jax_env(env):
         registered = getattr(getattr(env, "spec", None), "id", None)
         name = registered or code_name(getattr(env, "unwrapped", env))
-        return Source(name, functools.partial(_open_object, env), takes_limit=_is_jax_env(env))
+        opener, is_pure = functools.partial(_open_object, env), _is_jax_env(env)
+        return Source(name, opener, takes_limit=is_pure, exists_already=not is_pure)
     if callable(env):
         return Source(code_name(env), functools.partial(_open_made, env, None))
     raise _not_an_environment(env)
@@ -110,7 +113,7 @@ def _open_envpool(task: str, request: Request) -> HostBatch:
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
     """What a function makes is only known once it has been called."""
     maker = Maker(target, request.env_args, request.max_episode_steps, module)
-    pool = Pool(maker, request.copies, request.workers, request.seed)
+    pool = Pool(maker, request.copies, request.workers, request.seed, request.step_timeout)
     try:
         found = pool.inspect()
         if isinstance(found, Spec):
@@ -120,20 +123,20 @@ def _open_made(target: Any, module: str | None, request: Request) -> HostBatch |
         pool.close()
         raise
     pool.close()
-    return _open_batched(maker() if found is None else found, request, owned=True)
+    return _open_batched(maker() if found is None else found, request, lambda seed: maker())
 
 
 def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
     if request.env_args:
         raise UsageError("This environment exists already, so it cannot take env_args.")
     if not is_single(env):
-        return _open_batched(env, request, owned=False)
+        return _open_batched(env, request, None)
     if request.workers:
         raise UsageError("Workers need a function that makes the environment, not the environment.")
     return _open_made(lambda: _Borrowed(env), None, request._replace(copies=1, workers=0))
 
 
-def _open_batched(env: Any, request: Request, owned: bool) -> HostBatch | JaxBatch:
+def _open_batched(env: Any, request: Request, remake: Remake | None) -> HostBatch | JaxBatch:
     if _is_jax_env(env):
         return _open_jax(env, request)
     if not isinstance(env, VectorEnv):
@@ -143,7 +146,7 @@ def _open_batched(env: Any, request: Request, owned: bool) -> HostBatch | JaxBat
             "A VectorEnv resets its copies itself, so max_episode_steps cannot apply. "
             "Wrap each copy in gymnasium.wrappers.TimeLimit."
         )
-    return Vector(env, request.seed, owned)
+    return Vector(env, request.seed, remake)
 
 
 def _open_jax(env: Any, request: Request) -> JaxBatch:

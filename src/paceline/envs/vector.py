@@ -1,26 +1,33 @@
 """A Gymnasium `VectorEnv`, in any autoreset mode."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from paceline.core import spaces
+from paceline.core.errors import UsageError
 from paceline.core.stop import Stop
 from paceline.core.types import Spec
 from paceline.envs import masks
 from paceline.envs.batch import HostBatch, checked_spec
 from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
+from paceline.envs.crashes import NOBODY, Faults
+from paceline.envs.journal import Episode
 from paceline.envs.vector_rows import info_masks, record, record_finals
+
+Remake: TypeAlias = Callable[[int], VectorEnv]  # from a seed
 
 
 class Vector(HostBatch):
     needs_own_thread = True
 
-    def __init__(self, env: VectorEnv, seed: int | None, owned: bool) -> None:
-        """Without a `seed`, it was seeded when made. One that is not `owned` is left open."""
-        self.env, self.count, self._owned = env, env.num_envs, owned
+    def __init__(self, env: VectorEnv, seed: int | None, remake: Remake | None) -> None:
+        """Without a `seed`, it is seeded when made. Without `remake` it is lent, and left open."""
+        self.env, self.count, self._remake = env, env.num_envs, remake
+        self._is_resting = False
         self._takes_seeds = seed is not None
         try:
             # The attribute first: the metadata may be that of a class, shared with other instances.
@@ -38,14 +45,56 @@ class Vector(HostBatch):
     def keeps_lockstep(self) -> bool:
         return self._mode == AutoresetMode.NEXT_STEP
 
-    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> None:
+    def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> Faults:
+        return self._guarded(self._reset, seeds, once)
+
+    def step(self, stop: Stop) -> Faults:
+        if self._is_resting:  # the board still holds the first rows
+            self._is_resting = False
+            return {}
+        return self._guarded(self._step)
+
+    def rebuild(self, rows: list[int], seeds: np.ndarray, stop: Stop) -> Faults:
+        return self._guarded(self._start_again, seeds)
+
+    def rest(self, rows: list[int]) -> None:
+        self._is_resting = True
+
+    def episodes(self) -> list[Episode | None]:
+        return [None] * self.count
+
+    def replay(self, episodes: list[Episode | None], seeds: np.ndarray, stop: Stop) -> list[int]:
+        self._reset(seeds, once=False)
+        return list(range(self.count))
+
+    def close(self) -> None:
+        if self._remake:
+            self.env.close()
+
+    def _guarded(self, work: Callable[..., None], *arguments: Any) -> Faults:
+        try:
+            work(*arguments)
+        except UsageError:
+            raise
+        except Exception as error:
+            return dict.fromkeys(range(self.count)) | {NOBODY: error}
+        return {}
+
+    def _start_again(self, seeds: np.ndarray) -> None:
+        if self._remake:
+            with suppress(Exception):  # it has failed already
+                self.close()
+            self.env = self._remake(int(seeds[0]))
+        self._reset(seeds, self._once)
+
+    def _reset(self, seeds: np.ndarray, once: bool) -> None:
+        self._once, self._is_resting = once, False
         # Not every implementation takes a list. Each adds the copy's index to a single seed.
         observation, info = self.env.reset(seed=int(seeds[0]) if self._takes_seeds else None)
-        self._once = once
         self.board.rewards[:], self.board.phases[:] = 0, FIRST
         self._record(self.board, observation, info)
 
-    def step(self, stop: Stop) -> None:
+    def _step(self) -> None:
         board = self.board
         chosen = spaces.assemble(self.spec.action_space, (array.copy() for array in board.actions))
         observation, reward, terminated, truncated, info = self.env.step(chosen)
@@ -61,10 +110,6 @@ class Vector(HostBatch):
         board.rewards[:] = np.where(restarted, 0, reward)
         board.phases[:] = np.where(restarted, FIRST, phases)
         self._record(board, observation, info)
-
-    def close(self) -> None:
-        if self._owned:
-            self.env.close()
 
     def _restart(
         self, ended: np.ndarray, observation: Any, info: dict[str, Any]

@@ -6,22 +6,22 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import closing, suppress
 from typing import Any
 
-from paceline.core.errors import EnvError, UsageError
+from paceline.core.errors import UsageError
 from paceline.core.types import Spec
 from paceline.envs import recipes
 from paceline.envs.board import Board
 from paceline.envs.channel import Channel
-from paceline.envs.copies import Copies
+from paceline.envs.crashes import Faults, as_env_error
 from paceline.envs.global_random import GlobalRandom
+from paceline.envs.journal import JournaledCopies
 
 is_worker = False
 
 
-class WorkerCopies(Copies):
+class WorkerCopies(JournaledCopies):
     spins = False
 
     def __init__(self, board_descriptor: int) -> None:
@@ -47,10 +47,14 @@ class WorkerCopies(Copies):
             self._random.seed(copy, [self._seed, row])
         self.attach(spec, board, rows)
 
-    def reset(self, seeds: list[int], once: bool) -> None:
-        for copy, seed in enumerate(seeds):
+    def _begin(self, copy: int, seed: int | None) -> None:
+        if seed is not None:
             self._random.seed(copy, [seed])
-        super().reset(seeds, once)
+        super()._begin(copy, seed)
+
+    def _fault(self, copy: int, error: Exception) -> Faults:
+        """As text: the trainer may be unable to import the error's class."""
+        return dict.fromkeys(super()._fault(copy, error), as_env_error(error))
 
 
 def main(incoming: int, outgoing: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
@@ -74,8 +78,8 @@ def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) ->
         return copies.step() if request is None else getattr(copies, request[0])(*request[1])
     except UsageError as error:
         return error
-    except (Exception, SystemExit):
-        return EnvError(f"The environment raised an error:\n\n{traceback.format_exc().rstrip()}")
+    except (Exception, SystemExit) as error:
+        return as_env_error(error)
 
 
 def _follow(trainer: int, lifeline: int) -> None:

@@ -1,10 +1,12 @@
 """How the programs that train are compiled."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 
+from paceline.core.stop import COMPILER_THREAD
 from paceline.runtime import backend
 
 
@@ -19,4 +21,8 @@ def compiled(
         options["xla_cpu_multi_thread_eigen"] = False
         options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
     lowered = jax.jit(function, donate_argnums=(0,) * donates_first).lower(*arguments)
-    return lowered.compile(options if jax.default_backend() == "cpu" else None)
+    # XLA cannot be interrupted, but a wait for it can.
+    helper = ThreadPoolExecutor(1, COMPILER_THREAD)
+    program = helper.submit(lowered.compile, options if jax.default_backend() == "cpu" else None)
+    helper.shutdown(wait=False)
+    return program.result()

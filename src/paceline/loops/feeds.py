@@ -13,6 +13,7 @@ from paceline.learner.learner import Learner, LearnerState
 from paceline.replay.ring import Ring, RingState, Row
 from paceline.replay.samplers import PrioritizedSampler, UniformSampler
 from paceline.runtime import backend
+from paceline.storage.archive import MisfitError, Reader, Writer
 
 _MOST_METRICS = 32
 
@@ -56,6 +57,18 @@ class Feed:
         unroll = self.ring.latest(rows, self.ring.capacity - 1)
         learned = self.learner.update_fresh(state.learner, fresh, unroll, key, clock)
         return Fed(learned.state, None, self._add(state.totals, learned.metrics))
+
+    def save(self, archive: Writer, rows: RingState, state: PyTree) -> None:
+        """Only the part that has been filled."""
+        archive.record("row_layout", self.ring.packing.description)
+        share = int(rows.filled) / self.ring.capacity
+        archive.tree("rows", rows, share)
+        archive.tree("feed", state, share)
+
+    def restore(self, archive: Reader, rows: RingState, state: PyTree) -> tuple[RingState, PyTree]:
+        if archive.record("row_layout", list) != self.ring.packing.description:
+            raise MisfitError("The checkpoint's rows hold other fields than this algorithm stores.")
+        return archive.tree("rows", rows), archive.tree("feed", state)
 
     def _add(self, totals: Totals, metrics: Metrics) -> Totals:
         self.metric_names = list(metrics)

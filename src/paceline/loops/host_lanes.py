@@ -12,28 +12,33 @@ from typing import Any, TypeVar
 import jax.numpy as jnp
 import numpy as np
 
-from paceline.core import actions, spaces
-from paceline.core.stop import Abandoned, Stop
+from paceline.core import actions
+from paceline.core.stop import Stop
 from paceline.core.types import Action, PyTree, TimeStep
 from paceline.envs.batch import HostBatch
-from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED
+from paceline.envs.board import RUNNING
+from paceline.envs.crashes import NOBODY, Crashes, Faults
+from paceline.envs.journal import Episode
+from paceline.envs.supervisor import Supervisor
 from paceline.loops.callback import exchange
 from paceline.loops.lanes import BROKEN, GO_ON, PAUSE, Lanes, Stepped
+from paceline.storage.archive import Reader, Writer
 
 T = TypeVar("T")
 
 
 class HostLanes(Lanes):
-    def __init__(self, batch: HostBatch, stop: Stop) -> None:
-        super().__init__(batch.spec, batch.count, stop)
+    def __init__(self, batch: HostBatch, stop: Stop, crashes: Crashes) -> None:
+        super().__init__(batch.spec, batch.count, stop, crashes)
         self._batch, self._board = batch, batch.board
-        self._failure: BaseException | None = None
+        self._supervisor = Supervisor(batch, crashes, stop)
+        self._faults: Faults = {}
         # To the calling thread: True to step, False once the program has ended.
         self._requests: SimpleQueue[bool] = SimpleQueue()
         self._replies: SimpleQueue[None] = SimpleQueue()
 
     def reset(self, seeds: np.ndarray, once: bool = False) -> PyTree:
-        self._batch.reset(seeds, once, self.stop)
+        self._supervisor.reset(seeds, once)
         # Copies: JAX would use a large array in place, and the board is about to change.
         return [array.copy() for array in self._board.outputs]
 
@@ -63,10 +68,23 @@ class HostLanes(Lanes):
             raise outcome[0]
         return outcome[0]
 
-    def raise_failure(self) -> None:
-        failure, self._failure = self._failure, None
-        if failure is not None and not isinstance(failure, Abandoned):
-            raise failure
+    def save(self, archive: Writer, state: PyTree) -> None:
+        archive.record("episodes", [None] * self.count if self.failure else self._batch.episodes())
+
+    def restore(self, archive: Reader, state: PyTree) -> tuple[PyTree, list[int]]:
+        episodes = archive.record("episodes", list[Episode | None])
+        with self.stop.abandonable():
+            lost = self._batch.replay(episodes, self._supervisor.fresh_seeds(), self.stop)
+        self._batch.rest(lost)
+        return None, lost
+
+    def _take_faults(self) -> Faults:
+        faults, self._faults = self._faults, {}
+        return faults
+
+    def _rebuild(self, faults: Faults) -> None:
+        self._supervisor.rebuild(faults)
+        self._batch.rest(sorted(faults.keys() - {NOBODY}))
 
     def _ask_caller(self) -> None:
         self._requests.put(True)
@@ -75,20 +93,18 @@ class HostLanes(Lanes):
     def _step(self, interruptible: bool = False) -> None:
         board, stop = self._board, self.stop
         try:
-            stop.in_environment = interruptible
-            self._batch.step(stop)
-            stop.in_environment = False
-            board.status[0] = PAUSE if stop.requested else GO_ON
+            stop.may_abandon = interruptible
+            faults = self._batch.step(stop)
+            stop.may_abandon = False
+            if not faults:
+                board.status[0] = PAUSE if stop.requested else GO_ON
+                return
+            self._faults, lost = faults, list(faults.keys() - {NOBODY})
         except BaseException as error:
-            stop.in_environment = False
-            self._failure = error
-            board.rewards[:], board.phases[:], board.status[0] = 0, RUNNING, BROKEN
+            stop.may_abandon = False
+            self.failure, lost = error, list(range(self.count))
+        # The loop takes these rows for flawed, as it does any that are not finite.
+        board.rewards[lost], board.phases[lost], board.status[0] = np.nan, RUNNING, BROKEN
 
     def _read(self, outputs: list[Any]) -> Stepped:
-        (reward, phase, status), *rest = outputs
-        mask = rest.pop() if self.spec.mask_source else None
-        observation = spaces.assemble(self.spec.observation_space, rest)
-        flags = (phase == FIRST, phase >= TRUNCATED, phase == TERMINATED)
-        return Stepped(
-            None, TimeStep(observation, reward, *flags, mask), status[0].astype(jnp.int32)
-        )
+        return Stepped(None, self._board.step(outputs), outputs[0][2, 0].astype(jnp.int32))

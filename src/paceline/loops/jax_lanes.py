@@ -14,9 +14,11 @@ from paceline.core.stop import Stop
 from paceline.core.types import Action, PyTree, TimeStep
 from paceline.envs import masks
 from paceline.envs.batch import JaxBatch
+from paceline.envs.crashes import Crashes
 from paceline.loops.lanes import GO_ON, Lanes, Stepped
 from paceline.maths.random import as_default_key, make_key
 from paceline.maths.trees import select
+from paceline.storage.archive import MisfitError, Reader, Writer
 
 
 class LaneState(NamedTuple):
@@ -26,8 +28,8 @@ class LaneState(NamedTuple):
 
 
 class JaxLanes(Lanes):
-    def __init__(self, batch: JaxBatch, stop: Stop) -> None:
-        super().__init__(batch.spec, batch.count, stop)
+    def __init__(self, batch: JaxBatch, stop: Stop, crashes: Crashes) -> None:
+        super().__init__(batch.spec, batch.count, stop, crashes)
         self._env = batch.env
         try:
             inspect.signature(self._env.step).bind("state", "action", "key")
@@ -63,6 +65,19 @@ class JaxLanes(Lanes):
             return LaneState(env, key, length), step
 
         return Stepped(*jax.vmap(one)(state, previous.last, action), jnp.int32(GO_ON))
+
+    def save(self, archive: Writer, state: PyTree) -> None:
+        archive.tree("environment", state.env)
+        archive.tree("environment_keys", state.key)
+        archive.tree("environment_lengths", state.length)
+
+    def restore(self, archive: Reader, state: PyTree) -> tuple[PyTree, list[int]]:
+        key = archive.tree("environment_keys", state.key)
+        length = archive.tree("environment_lengths", state.length)
+        try:
+            return LaneState(archive.tree("environment", state.env), key, length), []
+        except MisfitError:  # its author or its package has changed what it holds
+            return state._replace(key=key), list(range(self.count))
 
     def _start(self, key: Array) -> tuple[PyTree, TimeStep]:
         state, observation = self._env.reset(as_default_key(key))

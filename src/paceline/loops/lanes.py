@@ -11,12 +11,14 @@ from jax import Array
 
 from paceline.core import checks
 from paceline.core.errors import EnvError
-from paceline.core.stop import Stop
+from paceline.core.stop import Abandoned, Stop
 from paceline.core.types import Action, PyTree, Spec, TimeStep
+from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
+from paceline.storage.archive import Reader, Writer
 
 T = TypeVar("T")
 
-# What a step tells the loop to do. After BROKEN the row is not valid.
+# What a step tells the loop to do. After BROKEN, some lanes of the row are flawed.
 GO_ON, PAUSE, BROKEN = 0, 1, 2
 
 
@@ -27,8 +29,9 @@ class Stepped(NamedTuple):
 
 
 class Lanes(ABC):
-    def __init__(self, spec: Spec, count: int, stop: Stop) -> None:
-        self.spec, self.count, self.stop = spec, count, stop
+    def __init__(self, spec: Spec, count: int, stop: Stop, crashes: Crashes) -> None:
+        self.spec, self.count, self.stop, self.crashes = spec, count, stop, crashes
+        self.failure: BaseException | None = None  # what has ended them for good
 
     @abstractmethod
     def reset(self, seeds: np.ndarray, once: bool = False) -> PyTree:
@@ -42,13 +45,46 @@ class Lanes(ABC):
     def step(self, state: PyTree, previous: TimeStep, action: Action) -> Stepped:
         """Traced: the next row."""
 
+    @abstractmethod
+    def save(self, archive: Writer, state: PyTree) -> None: ...
+
+    @abstractmethod
+    def restore(self, archive: Reader, state: PyTree) -> tuple[PyTree, list[int]]:
+        """The state, and the lanes that could not be brought back. Their next row is a first."""
+
     def run(self, program: Callable[..., T], *arguments: Any) -> T:
         """Run a compiled program that steps these lanes, to its end."""
         return jax.block_until_ready(program(*arguments))
 
     def raise_failure(self) -> None:
-        """Raise what an environment raised while a program ran."""
-        return
+        if self.failure is not None and not isinstance(self.failure, Abandoned):
+            raise self.failure
+
+    def recover(self, step: TimeStep, steps: int, among: np.ndarray | None = None) -> np.ndarray:
+        """After BROKEN, rebuild what has failed, or else set `failure`.
+
+        Returns the lanes whose episodes end with the crash reward.
+        """
+        punished = np.zeros(self.count, bool)
+        if self.failure is None:
+            self.crashes.steps = steps
+            try:
+                rows = jax.tree.map(np.array, step)
+                faults = faults_in(self.spec, rows, self._take_faults(), among)
+                self._rebuild(faults)
+            except (Exception, Abandoned) as error:
+                self.failure = error
+            else:
+                guilty = [row for row, error in faults.items() if error and row != NOBODY]
+                punished[guilty] = self.crashes.reward is not None
+        return punished
+
+    def _take_faults(self) -> Faults:
+        """Those that cannot be read from the row."""
+        return {}
+
+    def _rebuild(self, faults: Faults) -> None:
+        self.crashes.note(faults, self.count)
 
     def is_flawed(self, step: TimeStep) -> Array:
         """Traced: which lanes hold something that must not reach a network."""

@@ -5,6 +5,7 @@ nothing else depends on it, so results are the same wherever the loop pauses.
 """
 
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from paceline.core.errors import not_finite
 from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
@@ -22,8 +24,11 @@ from paceline.loops.loop import MOST, Chunk, Limits, Loop
 from paceline.loops.tally import RECENT, Tally
 from paceline.maths import counter
 from paceline.maths.random import make_key
-from paceline.maths.trees import strongly_typed
+from paceline.maths.trees import first_not_finite, select, strongly_typed
 from paceline.replay.ring import RingState, Row
+from paceline.storage.archive import Reader, Writer
+
+_STORED_WHOLE = ("learner", "lane", "step", "key", "collected")
 
 
 class LoopState(NamedTuple):
@@ -51,18 +56,20 @@ class Done(NamedTuple):
 
 
 class Lockstep(Loop):
+    is_repeatable = True
+
     def __init__(self, learner: Learner, lanes: Lanes, seed: int, total_steps: int) -> None:
-        """Resets the environments and compiles."""
+        """Resets the environments. The loop itself is compiled for its first chunk."""
         self.learner, self.lanes, self.stop = learner, lanes, lanes.stop
+        self.crashes, self.compile_seconds = lanes.crashes, 0.0
         self._total_steps = np.float32(total_steps)
         self._feed: Feed  # made while `_init` is traced, once the shape of a row is known
+        self._program: Callable[..., Any] | None = None
+        self._mended = jax.jit(self._mend, donate_argnums=0)
         reset = lanes.reset(derive_seeds(seed, Stream.TRAINING_ENVS, lanes.count))
-        started = time.perf_counter()
-        self.state: LoopState = jax.jit(self._init)(derive_seeds(seed, Stream.AGENT, 2), reset)
+        arguments = derive_seeds(seed, Stream.AGENT, 2), reset
+        self.state: LoopState = self._compile(self._init, *arguments)(*arguments)
         lanes.raise_flaw(self.state.step)
-        arguments = (self.state, *self._as_data(Limits(rows=0)))
-        self._program = compiled(self._advance, *arguments, donates_first=True)
-        self.compile_seconds = time.perf_counter() - started
 
     @property
     def learned(self) -> LearnerState | None:
@@ -74,8 +81,12 @@ class Lockstep(Loop):
         return Clock(steps, steps / self._total_steps)
 
     def advance(self, limits: Limits) -> Chunk:
-        finished = int(self.state.tally.finished)
-        self.state, done = self.lanes.run(self._program, self.state, *self._as_data(limits))
+        finished, arguments = int(self.state.tally.finished), (self.state, *self._as_data(limits))
+        if self._program is None:
+            self._program = self._compile(self._advance, *arguments, donates_first=True)
+        self.state, done = self.lanes.run(self._program, *arguments)
+        if int(done.status) == BROKEN:
+            self._recover()
         count = (int(self.state.tally.finished) - finished) % 2**32
         episodes, updates = self.state.tally.read(count, self.steps), int(done.totals.updates)
         self.steps = counter.to_int(self.state.steps)
@@ -87,7 +98,66 @@ class Lockstep(Loop):
 
     def raise_failure(self) -> None:
         self.lanes.raise_failure()
-        self.lanes.raise_flaw(self.state.step)
+
+    def start_from(self, state: LearnerState) -> None:
+        self.state = self.state._replace(learner=state)
+
+    def _save(self, archive: Writer) -> None:
+        state = self.state
+        for name in _STORED_WHOLE:
+            archive.tree(name, getattr(state, name))
+        state.tally.save(archive, self.episodes)
+        self._feed.save(archive, state.ring, state.feed)
+        self.lanes.save(archive, state.env)
+
+    def _restore(self, archive: Reader) -> int:
+        state = self.state
+        parts = {name: archive.tree(name, getattr(state, name)) for name in _STORED_WHOLE}
+        tally = state.tally.restored(archive)
+        ring, feed = self._feed.restore(archive, state.ring, state.feed)
+        env, lost = self.lanes.restore(archive, state.env)
+        step, steps = parts.pop("step"), jnp.asarray(counter.from_int(self.steps))
+        step = step._replace(
+            last=jnp.asarray(np.array(step.last) | np.isin(range(len(step.last)), lost))
+        )
+        self.state = LoopState(
+            env=env, step=step, ring=ring, feed=feed, tally=tally, steps=steps, **parts
+        )
+        return len(lost)
+
+    def _compile(self, *arguments: Any, donates_first: bool = False) -> Callable[..., Any]:
+        started = time.perf_counter()
+        try:
+            with self.stop.abandonable():
+                return compiled(*arguments, donates_first=donates_first)
+        finally:
+            self.compile_seconds += time.perf_counter() - started
+
+    def _recover(self) -> None:
+        if name := first_not_finite(self.state.learner):  # then the actions were at fault
+            self.lanes.failure = not_finite(name)
+        punished = self.lanes.recover(self.state.step, counter.to_int(self.state.steps))
+        self.state = self._mended(self.state, punished, np.float32(self.crashes.reward or 0))
+
+    def _mend(self, state: LoopState, punished: Array, reward: Array) -> LoopState:
+        """Each flawed lane gets an ending with the crash reward, or a row that is no step at all.
+
+        That is both a first and a last, so it cuts off the episode before it.
+        """
+
+        def repaired(before: TimeStep, broken: TimeStep) -> TimeStep:
+            ends = punished & ~before.last
+            stand_in = before._replace(
+                reward=ends * reward, first=~ends, last=jnp.ones_like(ends), terminal=ends
+            )
+            return select(self.lanes.is_flawed(broken), stand_in, broken)
+
+        ring, step = self._feed.ring.amend(state.ring, repaired)
+        ends = punished & step.terminal
+        steps = counter.add(state.steps, ends.sum())
+        ending = step._replace(reward=ends * reward, first=jnp.zeros_like(ends), last=ends)
+        tally = state.tally._replace(lengths=state.tally.lengths - 1).record(ending, steps)
+        return state._replace(ring=ring, step=step, steps=steps, tally=tally)
 
     def _as_data(self, limits: Limits) -> tuple[Any, ...]:
         rows = min(limits.rows, MOST // self.lanes.count)
@@ -157,15 +227,17 @@ class Lockstep(Loop):
             state.learner, state.lane, state.step, act_key, clock, explore=True
         )
         env, step, status = self.lanes.step(state.env, state.step, action)
-        status = jnp.where(self.lanes.is_flawed(step).any(), BROKEN, status)
-        real = (~state.step.last & (status != BROKEN)).sum()
+        sound = ~self.lanes.is_flawed(step)
+        status = jnp.where(sound.all(), status, BROKEN)
+        real = (sound & ~state.step.last & ~step.first).sum()
+        counted = step._replace(reward=jnp.where(sound, step.reward, 0), last=step.last & sound)
         steps = counter.add(state.steps, real)
         state = state._replace(
             lane=lane,
             env=env,
             step=step,
             ring=self._feed.ring.push(state.ring, Row(action, extras, step)),
-            tally=state.tally.record(step._replace(last=step.last & (status != BROKEN)), steps),
+            tally=state.tally.record(counted, steps),
             key=key,
             steps=steps,
             collected=state.collected + 1,

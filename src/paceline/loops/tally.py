@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from paceline.core.types import TimeStep
+from paceline.storage.archive import Reader, Writer
 
 RECENT = 20  # episodes whose mean is compared with `stop_at`
 
@@ -55,9 +56,20 @@ class Tally(NamedTuple):
         rows = (self.finished - 1 - jnp.arange(RECENT, dtype=jnp.uint32)) % len(self.table)
         return jax.lax.bitcast_convert_type(self.table[rows, 1], jnp.float32).mean()
 
+    def save(self, archive: Writer, episodes: int) -> None:
+        archive.tree("tally", self._without_table())
+        archive.tree("finished", self.table, min(1, episodes / len(self.table)))
+
+    def restored(self, archive: Reader) -> "Tally":
+        table = archive.tree("finished", self.table)
+        return Tally(table=table, **archive.tree("tally", self._without_table()))
+
     def read(self, count: int, steps_before: int) -> Episodes:
         """The last `count` episodes, all of which ended after `steps_before`."""
         rows = (int(self.finished) - count + np.arange(count)) % len(self.table)
         low_word, return_bits, lengths, terminal = np.asarray(self.table)[rows].T
         steps = steps_before + (low_word - np.uint32(steps_before % 2**32)).astype(np.int64)
         return Episodes(steps, return_bits.view(np.float32), lengths, terminal > 0)
+
+    def _without_table(self) -> dict[str, Array]:
+        return {name: array for name, array in self._asdict().items() if name != "table"}

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 T = TypeVar("T")
@@ -25,6 +26,18 @@ def select(condition: Array, if_true: T, if_false: T) -> T:
 
 def zero_where(condition: Array, tree: T) -> T:
     return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)
+
+
+def named(tree: Any) -> dict[str, Any]:
+    """Each array by its path, which is its name in stored files."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def first_not_finite(tree: Any) -> str | None:
+    return next((name for name, leaf in named(tree).items() if not np.isfinite(leaf).all()), None)
 
 
 def strongly_typed(tree: T) -> T:

@@ -19,6 +19,7 @@ from paceline.learner.learner import Lane, Learner, LearnerState
 from paceline.maths.random import make_key
 from paceline.policy import storage
 from paceline.policy.storage import Origin
+from paceline.storage.location import Location
 
 
 class Memory(NamedTuple):
@@ -86,11 +87,9 @@ class Policy:
         inputs = self._inputs(observation, memory, mask, needs_mask=False)
         return float(self._value(self._arrays, memory, *inputs, None))
 
-    def save(self, path: str | Path) -> None:
-        """Write one `.safetensors` file, which `paceline.load` opens."""
-        path = Path(path).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        storage.write(path, self.learner, self.state, self.clock, self.origin)
+    def save(self, path: str | Path | Location) -> None:
+        """Write one `.safetensors` file, which `paceline.load` opens. The path may be a URL."""
+        storage.write(Location.of(path), self.learner, self.state, self.clock, self.origin)
 
     def _inputs(
         self, observation: Any, memory: Any, mask: Any, needs_mask: bool

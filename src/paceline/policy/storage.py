@@ -3,9 +3,7 @@
 An array's name is its path in the learner's state. Those paths are therefore part of the format.
 """
 
-import os
 import zlib
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,6 +16,8 @@ from paceline.core.errors import UsageError
 from paceline.core.space_json import build_space, describe_space
 from paceline.core.types import Clock, MaskSource, PyTree, Spec
 from paceline.learner.learner import Learner, LearnerState
+from paceline.maths.trees import named
+from paceline.storage.location import Location
 
 FORMAT = 1
 _METADATA_KEY = "paceline"
@@ -35,6 +35,8 @@ class Origin(msgspec.Struct, frozen=True):
     max_episode_steps: int | None
     envs: int
     steps: int
+    crash_reward: float | None = None
+    score: float | None = None  # by which it was judged the best
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -51,20 +53,18 @@ class Description(msgspec.Struct, frozen=True):
         return Spec(observations, actions, self.mask_source, self.episode_limit)
 
 
-class _Versioned(msgspec.Struct):
+class Versioned(msgspec.Struct):
     format: int
 
 
-class _Envelope(_Versioned):
+class _Envelope(Versioned):
     checksum: int  # of the description's text and the arrays
     description: msgspec.Raw
 
 
-def write(path: Path, learner: Learner, state: LearnerState, clock: Clock, origin: Origin) -> None:
-    """Replace the file in one step, so that a crash leaves the old one whole."""
-    arrays = {name: np.array(leaf, order="C") for name, leaf in _named(state).items()}
+def describe(learner: Learner, clock: Clock, origin: Origin) -> Description:
     spec = learner.spec
-    description = Description(
+    return Description(
         origin,
         learner.agent.as_data(),
         describe_space(spec.observation_space),
@@ -73,45 +73,47 @@ def write(path: Path, learner: Learner, state: LearnerState, clock: Clock, origi
         spec.episode_limit,
         float(clock.progress),
     )
-    text = msgspec.json.encode(description)
+
+
+def write(
+    location: Location, learner: Learner, state: LearnerState, clock: Clock, origin: Origin
+) -> None:
+    arrays = {name: np.array(leaf, order="C") for name, leaf in named(state).items()}
+    text = msgspec.json.encode(describe(learner, clock, origin))
     envelope = _Envelope(FORMAT, _checksum(text, arrays), msgspec.Raw(text))
     metadata = {_METADATA_KEY: msgspec.json.encode(envelope).decode()}
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(safetensors.numpy.save(arrays, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    location.write(safetensors.numpy.save(arrays, metadata))
 
 
-def read(path: Path) -> tuple[Description, dict[str, np.ndarray]]:
+def read(location: Location) -> tuple[Description, dict[str, np.ndarray]]:
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        with location.on_disk() as path, safetensors.safe_open(path, "numpy") as file:
             if (text := (file.metadata() or {}).get(_METADATA_KEY)) is None:
-                raise UsageError(f"{path} is not a Paceline policy.")
-            if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
-                raise UsageError(
-                    f"{path} is in format {version}, and this release reads up to {FORMAT}. "
-                    "Upgrade Paceline."
-                )
+                raise UsageError(f"{location} is not a Paceline policy.")
+            refuse_newer(location, msgspec.json.decode(text, type=Versioned).format, FORMAT)
             envelope = msgspec.json.decode(text, type=_Envelope)
             description = msgspec.json.decode(envelope.description, type=Description)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, msgspec.DecodeError) as error:
-        raise UsageError(f"{path} is damaged, or is not a policy: {error}") from None
+        raise UsageError(f"{location} is damaged, or is not a policy: {error}") from None
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error}") from None
+        raise UsageError(f"Cannot read {location}: {error}") from None
     if _checksum(bytes(envelope.description), arrays) != envelope.checksum:
-        raise UsageError(f"{path} is damaged: it does not match its checksum.")
+        raise UsageError(f"{location} is damaged: it does not match its checksum.")
     return description, arrays
+
+
+def refuse_newer(location: Location, version: int, newest: int) -> None:
+    if version > newest:
+        raise UsageError(
+            f"{location} is in format {version}, and this release reads up to {newest}. "
+            "Upgrade Paceline."
+        )
 
 
 def fill(shapes: PyTree, arrays: dict[str, np.ndarray]) -> PyTree:
     """A tree like `shapes` that holds the stored arrays."""
-    expected = {name: leaf.shape for name, leaf in _named(shapes).items()}
+    expected = {name: leaf.shape for name, leaf in named(shapes).items()}
     for name in sorted(expected.keys() | arrays.keys()):
         stored = arrays[name].shape if name in arrays else None
         if stored != expected.get(name):
@@ -120,13 +122,6 @@ def fill(shapes: PyTree, arrays: dict[str, np.ndarray]) -> PyTree:
                 f"and {expected.get(name)} here. Has the algorithm or the encoder changed?"
             )
     return jax.tree.unflatten(jax.tree.structure(shapes), [arrays[name] for name in expected])
-
-
-def _named(tree: PyTree) -> dict[str, Any]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="."): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
 
 
 def _checksum(description: bytes, arrays: dict[str, np.ndarray]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from paceline.core.types import PyTree
+from paceline.maths.trees import named
 
 
 class Packing:
@@ -20,6 +21,7 @@ class Packing:
     def __init__(self, example: PyTree) -> None:
         """The first axis of the example's leaves is the batch, and is ignored."""
         leaves, self._structure = jax.tree.flatten(example)
+        self._names = list(named(example))
         self._layouts = [(leaf.shape[1:], np.dtype(leaf.dtype)) for leaf in leaves]
         self._widths = [math.prod(shape) for shape, _ in self._layouts]
         self._apart = [i for i, x in enumerate(leaves) if x.dtype.itemsize < 4 < self._widths[i]]
@@ -28,6 +30,15 @@ class Packing:
     @property
     def row_bytes(self) -> int:
         return sum(array.nbytes for array in self.zeros(1))
+
+    @property
+    def description(self) -> list[list[Any]]:
+        """For each array, the name, shape and type of the leaves in it."""
+        leaves = [
+            [name, list(shape), dtype.name]
+            for name, (shape, dtype) in zip(self._names, self._layouts, strict=True)
+        ]
+        return [[leaves[i] for i in self._packed], *([leaves[i]] for i in self._apart)]
 
     def zeros(self, *batch: int) -> list[np.ndarray]:
         words = np.zeros((*batch, sum(self._widths[i] for i in self._packed)), np.uint32)

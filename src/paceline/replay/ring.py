@@ -3,6 +3,7 @@
 Rollouts and replay both read from a ring; they differ in its length and in which rows they take.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -68,6 +69,15 @@ class Ring:
         ]
         head = jnp.where(state.head + 1 == self.capacity, 0, state.head + 1)
         return RingState(arrays, head, jnp.minimum(state.filled + 1, self.capacity))
+
+    def amend(
+        self, state: RingState, change: Callable[[TimeStep, TimeStep], TimeStep]
+    ) -> tuple[RingState, TimeStep]:
+        """Replace the newest step with `change(the one before, the newest)`."""
+        rows = self._read(state.arrays, self.window(state.head - 1, 1))
+        step = change(index(rows.step, 0), index(rows.step, 1))
+        back = state._replace(head=(state.head - 1) % self.capacity, filled=state.filled - 1)
+        return self.push(back, index(rows, 1)._replace(step=step)), step
 
     def latest(self, state: RingState, length: int) -> Unroll:
         """The last `length` transitions of every lane."""

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
 from types import TracebackType
 from typing import Any, Self
@@ -13,10 +14,29 @@ from rich.progress import BarColumn, Progress, TextColumn
 _LINE_EVERY_SECONDS = 10
 
 
+class _Forgiving:
+    """A stream whose reader may go: a terminal that hangs up must not keep a run from saving."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+            self._stream.flush()
+
+    def flush(self) -> None:
+        """`write` has."""
+
+
 class Display:
     def __init__(self, total_steps: int | None, time_limit: float | None, quiet: bool) -> None:
         self._total, self._time_limit, self._quiet = total_steps, time_limit, quiet
-        self._console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False)
+        stream: Any = _Forgiving(sys.stderr)
+        self._console = Console(file=stream, force_jupyter=False, markup=False, highlight=False)
         live = not quiet and sys.stderr.isatty() and not self._console.is_dumb_terminal
         self._bar = Progress(
             BarColumn(bar_width=None),
@@ -48,6 +68,12 @@ class Display:
         """Shown even when quiet."""
         self._console.print(message, soft_wrap=True, emoji=False)
 
+    def farewell(self, reason: str, status: dict[str, Any]) -> None:
+        self.say(
+            f"{reason} after {status['steps']:,} steps and {status['seconds']:.1f} s; "
+            f"recent mean return {_score(status)}"
+        )
+
     def show(self, status: dict[str, Any]) -> None:
         line, tenths = self._line(status), 10 * status["steps"] // (self._total or math.inf)
         if not self._bar.disable:
@@ -60,7 +86,7 @@ class Display:
             self.say(line)
 
     def _line(self, status: dict[str, Any]) -> str:
-        speed, score = status["steps_per_second"], format_return(status["return_mean"])
+        speed, score = status["steps_per_second"], _score(status)
         if self._total is None:
             return f"{status['steps']:,} steps  {speed:,.0f}/s  return {score}"
         left = (self._total - status["steps"]) / max(speed, 1e-3)
@@ -71,6 +97,11 @@ class Display:
             f"{status['steps']:,}/{self._total:,} steps  {speed:,.0f}/s  {remaining} left  "
             f"return {score}"
         )
+
+
+def _score(status: dict[str, Any]) -> str:
+    crashes = f"  crashes {status['crashes']:,}" if status["crashes"] else ""
+    return format_return(status["return_mean"]) + crashes
 
 
 def format_return(value: float | None) -> str:

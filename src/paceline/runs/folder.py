@@ -1,119 +1,81 @@
-"""The run folder: its config, its metrics, its episode log and its policy."""
+"""The run folder, held by one process at a time."""
 
 import itertools
 import re
-import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-import msgspec
+from paceline.core.errors import UsageError
+from paceline.runs.checkpoints import Checkpoints
+from paceline.storage import names
+from paceline.storage.location import Location
+from paceline.storage.locks import DiskLock, Lease, lock
 
-from paceline.core.errors import RunError, UsageError
-from paceline.loops.tally import Episodes
-from paceline.policy.loading import FILE_NAME as POLICY
-from paceline.policy.policy import Policy
-
-FORMAT = 1
-CONFIG, METRICS, EPISODES = "config.toml", "metrics.jsonl", "episodes.jsonl"
-_FILES = (CONFIG, METRICS, EPISODES, POLICY)
-
-# The episode log is complete until it has used up this many lines, which come back at this rate.
-_BURST_LINES = 100_000
-_LINES_PER_SECOND = 1_000
-
-
-class Destination:
-    """Where a run will be written. It is checked at once, and claimed when training begins."""
-
-    def __init__(self, out: str | Path | None, save: bool = True) -> None:
-        self._out, self._save = None if out is None else Path(out).expanduser(), save
-        if save and self._out and (taken := [n for n in _FILES if (self._out / n).exists()]):
-            raise UsageError(f"{self._out} already holds a run ({taken[0]}). Choose another --out.")
-        if save:
-            _check_writable(self._out or Path("runs"))
-
-    def claim(self, env: str, algorithm: str, config: str) -> "RunFolder | None":
-        return RunFolder(self._out, env, algorithm, config) if self._save else None
+_SIGNS_OF_A_RUN = (names.CONFIG, names.METRICS, names.EPISODES, names.LATEST, names.BEST)
 
 
 class RunFolder:
-    def __init__(self, out: Path | None, env: str, algorithm: str, config: str) -> None:
-        """Claims `out`, or without it a new folder under `runs`."""
-        try:
-            self.path = out or _new_folder(env, algorithm)
-            self.path.mkdir(parents=True, exist_ok=True)
-            # Exclusive, so that of two runs that start together only one gets the folder.
-            with (self.path / CONFIG).open("x", encoding="utf-8") as file:
-                file.write(config)
-            for name in (METRICS, EPISODES):
-                (self.path / name).touch()
-        except OSError as error:
-            raise UsageError(f"Cannot start a run in {error.filename}: {error.strerror}.") from None
-        self._allowance, self._counted_at = float(_BURST_LINES), time.monotonic()
+    def __init__(self, location: Location, held: DiskLock | Lease) -> None:
+        self.location, self.lock = location, held
+        self.checkpoints = Checkpoints(location / names.CHECKPOINTS)
 
-    def log_metrics(self, metrics: dict[str, Any]) -> None:
-        self._append(METRICS, [metrics])
+    @property
+    def holds_a_run(self) -> bool:
+        """One that ended before its first report has left nothing that another could lose."""
+        present, steps = self.location.names(), self.checkpoints.steps()
+        if steps != [0]:
+            return bool(steps) or any(name in present for name in _SIGNS_OF_A_RUN)
+        if names.METRICS not in present:
+            return False
+        with (self.location / names.METRICS).open() as metrics:
+            return bool(metrics.read(1))
 
-    def log_episodes(self, episodes: Episodes) -> None:
-        """Where lines run short, keep every nth episode and mark it with `thinned: n`."""
-        now = time.monotonic()
-        earned = (now - self._counted_at) * _LINES_PER_SECOND
-        self._allowance, self._counted_at = min(self._allowance + earned, _BURST_LINES), now
-        if not (count := len(episodes.steps)):
-            return
-        stride = -(-count // max(1, int(self._allowance)))
-        mark = {"thinned": stride} if stride > 1 else {}
-        lines = [
-            {"step": step, "return": total, "length": length}
-            | {"ended": "terminated" if terminated else "truncated", **mark}
-            for step, total, length, terminated in zip(
-                *(column[::stride].tolist() for column in episodes), strict=True
-            )
-        ]
-        self._allowance = max(0, self._allowance - len(lines))
-        self._append(EPISODES, lines)
-
-    def save_policy(self, policy: Policy) -> None:
-        try:
-            policy.save(self.path / POLICY)
-        except OSError as error:
-            raise RunError(f"Cannot write {self.path / POLICY}: {error.strerror}.") from None
-
-    def discard(self) -> None:
-        """Free the folder for another try, after a run that failed before it learned anything."""
-        for name in _FILES:
-            (self.path / name).unlink(missing_ok=True)
-        if not any(self.path.iterdir()) and self.path.name:
-            self.path.rmdir()
-
-    def _append(self, name: str, lines: list[dict[str, Any]]) -> None:
-        data = msgspec.json.Encoder().encode_lines([line | {"format": FORMAT} for line in lines])
-        try:
-            with (self.path / name).open("ab") as file:
-                file.write(data)
-        except OSError as error:
-            raise RunError(f"Cannot write {self.path / name}: {error.strerror}.") from None
+    def tidy(self, is_new: bool) -> None:
+        """Remove what a killed process left half written, and a false start's policies."""
+        location = self.location
+        for folder in (location, location / names.CHECKPOINTS, location / names.POLICIES):
+            folder.remove_drafts()
+        for name in (names.LATEST, names.BEST) if is_new else ():
+            (location / name).remove()
 
 
-def _check_writable(folder: Path) -> None:
-    try:
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise UsageError(f"Cannot start a run in {folder}: {error.strerror}.") from None
+@contextmanager
+def claimed(location: Location) -> Iterator[RunFolder]:
+    """Folders that are made for it, and stay empty, are taken back."""
+    with ExitStack() as stack:
+        with location.explained("start a run in", UsageError):
+            if not location.system:
+                _make(Path(location.path), stack)
+            held = lock(location)
+        stack.callback(held.release)
+        yield RunFolder(location, held)
 
 
-def _new_folder(env: str, algorithm: str) -> Path:
-    parts = (
-        re.sub(r"[^\w.-]+", "-", name.rpartition(":")[2]).strip("-.") for name in (env, algorithm)
-    )
-    stem = "-".join([*parts, time.strftime("%Y%m%d-%H%M%S")])
-    Path("runs").mkdir(exist_ok=True)
-    for attempt in itertools.count(1):
-        path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        with suppress(FileExistsError):
-            path.mkdir()
-            break
-    return path
+@contextmanager
+def claimed_anew(env: str, algorithm: str) -> Iterator[RunFolder]:
+    parts = (re.sub(r"[^\w.-]+", "-", x.rpartition(":")[2]).strip("-.") for x in (env, algorithm))
+    stem, runs = "-".join([*parts, time.strftime("%Y%m%d-%H%M%S")]), Location.of("runs")
+    with ExitStack() as stack:
+        with runs.explained("start a run in", UsageError):
+            _make(Path(runs.path), stack)
+            for attempt in itertools.count(1):
+                location = runs / (stem if attempt == 1 else f"{stem}-{attempt}")
+                with suppress(FileExistsError):
+                    Path(location.path).mkdir()
+                    break
+        stack.callback(_remove_if_empty, Path(location.path))
+        yield stack.enter_context(claimed(location))
+
+
+def _make(path: Path, stack: ExitStack) -> None:
+    for folder in reversed([path, *path.parents]):
+        if not folder.is_dir():
+            folder.mkdir(exist_ok=True)
+            stack.callback(_remove_if_empty, folder)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,58 +1,89 @@
 """Turning what the loop did into reports."""
 
 import time
-from collections import defaultdict, deque
 from statistics import fmean
 from typing import Any
 
+import msgspec
+
 from paceline.loops.loop import Chunk, Loop
+from paceline.loops.tally import RECENT
 
 _WINDOW = 100  # episodes
 
 
+class Progress(msgspec.Struct):
+    """What a checkpoint keeps of the reporting."""
+
+    seconds: float = 0.0
+    returns: list[float] = []
+    lengths: list[int] = []
+    sums: dict[str, float] = {}  # of the metrics since the last report
+    updates: int = 0
+    reported_steps: int = 0
+    settled_steps: int = 0  # at the last update that a chunk ended on
+    at_update: bool = False
+    solved_at: float | None = None  # the `stop_at` that was met there
+
+
 class Monitor:
-    def __init__(self, loop: Loop, started: float) -> None:
-        self._loop, self._started = loop, started
-        self._training_since = time.perf_counter()
-        self._returns: deque[float] = deque(maxlen=_WINDOW)
-        self._lengths: deque[int] = deque(maxlen=_WINDOW)
-        self._sums: defaultdict[str, float] = defaultdict(float)
-        self._updates = 0
-        self.reported_steps, self._reported_at = 0, self._training_since
+    def __init__(self, loop: Loop, started: float, progress: Progress) -> None:
+        self._loop, self._started, self._progress = loop, started, progress
+        self._earlier_seconds, self._earlier_steps = progress.seconds, loop.steps
+        self._reported_at = time.perf_counter()
+        self._training_since = self._reported_at - loop.compile_seconds
+
+    @property
+    def progress(self) -> Progress:
+        self._progress.seconds = self._earlier_seconds + self.seconds
+        return self._progress
 
     @property
     def seconds(self) -> float:
+        """Of this invocation."""
         return time.perf_counter() - self._started
 
     @property
     def seconds_since_report(self) -> float:
         return time.perf_counter() - self._reported_at
 
+    @property
+    def has_news(self) -> bool:
+        return self._loop.all_steps > self._progress.reported_steps
+
+    @property
+    def recent_return(self) -> float | None:
+        returns = self._progress.returns
+        return fmean(returns[-RECENT:]) if len(returns) >= RECENT else None
+
     def add(self, chunk: Chunk) -> None:
-        self._returns.extend(chunk.episodes.returns[-_WINDOW:].tolist())
-        self._lengths.extend(chunk.episodes.lengths[-_WINDOW:].tolist())
+        so_far = self._progress
+        so_far.returns = (so_far.returns + chunk.episodes.returns[-_WINDOW:].tolist())[-_WINDOW:]
+        so_far.lengths = (so_far.lengths + chunk.episodes.lengths[-_WINDOW:].tolist())[-_WINDOW:]
         for name, total in chunk.metric_sums.items():
-            self._sums[name] += total
-        self._updates += chunk.updates
+            so_far.sums[name] = so_far.sums.get(name, 0.0) + total
+        so_far.updates += chunk.updates
 
     def status(self) -> dict[str, Any]:
-        loop = self._loop
+        loop, returns = self._loop, self._progress.returns
+        training = time.perf_counter() - self._training_since - loop.compile_seconds
         return {
             "steps": loop.steps,
             "episodes": loop.episodes,
             "updates": loop.updates,
-            "seconds": self.seconds,
-            "steps_per_second": loop.steps / (time.perf_counter() - self._training_since),
-            "return_mean": fmean(self._returns) if self._returns else None,
+            "seconds": self.progress.seconds,
+            "steps_per_second": (loop.steps - self._earlier_steps) / max(training, 1e-9),
+            "return_mean": fmean(returns) if returns else None,
+            "crashes": loop.crashes.total,
         }
 
     def report(self) -> dict[str, Any]:
         """The status, with the algorithm's metrics averaged over the updates since the last one."""
-        metrics = self.status() | {"length_mean": fmean(self._lengths) if self._lengths else None}
-        if self._updates:
-            metrics |= {name: total / self._updates for name, total in self._sums.items()}
+        so_far = self._progress
+        metrics = self.status() | {"length_mean": fmean(so_far.lengths) if so_far.lengths else None}
+        if so_far.updates:
+            metrics |= {name: total / so_far.updates for name, total in so_far.sums.items()}
         metrics |= self._loop.gauges()
-        self._sums.clear()
-        self._updates = 0
-        self.reported_steps, self._reported_at = self._loop.all_steps, time.perf_counter()
+        so_far.sums, so_far.updates, so_far.reported_steps = {}, 0, self._loop.all_steps
+        self._reported_at = time.perf_counter()
         return metrics

@@ -1,56 +1,70 @@
-"""From a settled configuration to the loop that trains on its environment."""
+"""From a user's order to the loop that trains on its environment."""
 
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from paceline.core.errors import UsageError
-from paceline.core.seeds import Stream, derive_seeds
+from paceline.core.seeds import Stream
 from paceline.core.stop import Stop
 from paceline.envs.batch import HostBatch, JaxBatch
+from paceline.envs.crashes import Crashes
+from paceline.envs.pool import Pool
 from paceline.envs.vector import Vector
 from paceline.learner.learner import Learner
 from paceline.learner.threads import start_backend
 from paceline.loops.connect import connect
 from paceline.loops.lockstep import Lockstep
 from paceline.loops.loop import Loop
-from paceline.runs.config import Config, RunSettings
+from paceline.runs.beginning import announce
+from paceline.runs.config import RunSettings
 from paceline.runs.display import Display
-from paceline.runs.folder import Destination
-from paceline.runs.trainer import Callback, Run, Trainer, announce
+from paceline.runs.examiner import Examiner, can_examine
+from paceline.runs.job import Order, prepared
+from paceline.runs.outcome import Run
+from paceline.runs.trainer import Callback, Trainer
 from paceline.streams.streaming import Plan, Streaming
 from paceline.streams.vector_driver import VectorDriver
 
 
-def run_training(
-    config: Config, destination: Destination, quiet: bool, callback: Callback | None
-) -> Run:
-    started, settings, stop = time.perf_counter(), config.run, Stop()
-    with ExitStack() as stack:
-        request = settings.request(Stream.TRAINING_ENVS)
-        batch: HostBatch | JaxBatch = stack.enter_context(closing(config.source.open(request)))
-        if config.envs_were_chosen and batch.count != settings.envs:
-            raise UsageError(
-                f"envs is {settings.envs}, but this environment exists already, with a count of "
-                f"{batch.count}. For more copies, pass a function that makes one."
-            )
-        learner = Learner(config.agent, batch.spec)
-        threads = start_backend(config.agent, batch.spec, settings.threads)
-        settings = replace(settings, envs=batch.count, workers=batch.workers, threads=threads)
-        config = replace(config, run=settings)
-
-        display = stack.enter_context(Display(settings.steps, settings.time_limit, quiet))
-        announce(config, batch.spec, display)
-        loop = _loop_for(learner, batch, settings, stop)
-        stack.enter_context(stop.on_signals())
-        return Trainer(config, loop, destination, display, callback, started).train()
+def run_training(order: Order, quiet: bool, callback: Callback | None) -> Run:
+    started, stop = time.perf_counter(), Stop()
+    with stop.on_signals(), ExitStack() as stack:
+        with stop.abandonable():
+            job = stack.enter_context(prepared(order))
+            config, settings = job.config, job.config.run
+            request = settings.request(Stream.TRAINING_ENVS)
+            batch: HostBatch | JaxBatch = stack.enter_context(closing(config.source.open(request)))
+            if config.envs_were_chosen and batch.count != settings.envs:
+                raise UsageError(
+                    f"envs is {settings.envs}, but this environment exists already, with a count "
+                    f"of {batch.count}. For more copies, pass a function that makes one."
+                )
+            learner = Learner(config.agent, batch.spec)
+            threads = start_backend(config.agent, batch.spec, settings.threads)
+            settings = replace(settings, envs=batch.count, workers=batch.workers, threads=threads)
+            config = replace(config, run=settings)
+            display = stack.enter_context(Display(settings.steps, settings.time_limit, quiet))
+            announce(config, batch.spec, display)
+            loop = _loop_for(learner, batch, settings, stop, settings.crashes(display.warn))
+            trainer = Trainer(replace(job, config=config), loop, display, callback, started)
+        # EnvPool's copies share nothing, but a VectorEnv that a user's function made may.
+        is_users = isinstance(batch, Pool | Vector) and not config.source.plentiful
+        shares_process = is_users and not batch.workers
+        if can_examine(config, shares_process):
+            return trainer.train(Examiner(config, stop, display.warn))
+        return trainer.train()
 
 
 def _loop_for(
-    learner: Learner, batch: HostBatch | JaxBatch, settings: RunSettings, stop: Stop
+    learner: Learner,
+    batch: HostBatch | JaxBatch,
+    settings: RunSettings,
+    stop: Stop,
+    crashes: Crashes,
 ) -> Loop:
     if isinstance(batch, Vector) and not batch.keeps_lockstep:
-        seeds = derive_seeds(settings.seed, Stream.TRAINING_ENVS, batch.count)
+        driver = VectorDriver(batch, settings.seed, stop, crashes)
         plan = Plan(settings.seed, settings.steps, batch.count)
-        return Streaming(learner, VectorDriver(batch, seeds, stop), plan, stop)
-    return Lockstep(learner, connect(batch, stop), settings.seed, settings.steps)
+        return Streaming(learner, driver, plan, stop, crashes)
+    return Lockstep(learner, connect(batch, stop, crashes), settings.seed, settings.steps)

@@ -3,121 +3,130 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from paceline.agents import registry
-from paceline.core.errors import RunError
-from paceline.core.types import Spec
-from paceline.envs import masks
+from paceline.core.errors import DivergedError, RunError
+from paceline.core.stop import Abandoned
 from paceline.loops.loop import Chunk, Limits, Loop
 from paceline.loops.pacing import Pacer
-from paceline.policy.policy import Policy
-from paceline.policy.storage import Origin
-from paceline.runs.config import ENDLESS, Config
-from paceline.runs.display import Display, format_return
-from paceline.runs.folder import Destination
+from paceline.runs.beginning import begin
+from paceline.runs.best import Best
+from paceline.runs.config import ENDLESS
+from paceline.runs.display import Display
+from paceline.runs.examiner import Examiner
+from paceline.runs.job import Job
 from paceline.runs.monitor import Monitor
+from paceline.runs.outcome import REASONS, Ending, Run
+from paceline.runs.recorder import Recorder, current_policy
+from paceline.storage import names
 
 Callback: TypeAlias = Callable[[dict[str, Any]], Any]
-Ending: TypeAlias = Literal[
-    "steps", "episodes", "stop_at", "time_limit", "callback", "signal", "simulators"
-]
 
 _REPORTS = 100
 _MOST_SECONDS_BETWEEN_REPORTS = 10
-_SECONDS_BETWEEN_SAVES = 60
-
-
-@dataclass(frozen=True)
-class Run:
-    """A run that has ended."""
-
-    policy: Policy
-    path: Path | None  # None if nothing was saved
-    steps: int
-    episodes: int
-    updates: int
-    seconds: float
-    compile_seconds: float
-    steps_per_second: float  # once compiled
-    return_mean: float | None  # of the last 100 training episodes
-    stopped_by: Ending
-    signal: int | None
+_EXAMINATIONS = 25
 
 
 class Trainer:
     """Advances the loop, and between its chunks reports, saves and decides when to stop."""
 
     def __init__(
-        self,
-        config: Config,
-        loop: Loop,
-        destination: Destination,
-        display: Display,
-        callback: Callback | None,
-        started: float,
+        self, job: Job, loop: Loop, display: Display, callback: Callback | None, started: float
     ) -> None:
-        folder = destination.claim(config.source.name, config.algorithm, config.as_toml())
-        if folder:
-            display.say(f"Run folder: {folder.path}")
-        self._config, self._settings, self._loop = config, config.run, loop
-        self._monitor, self._folder, self._display = Monitor(loop, started), folder, display
-        self._last_step = ENDLESS if config.is_open_ended else config.run.steps
-        self._callback, self._pacer = callback, Pacer()
-        self._report_every = config.run.report_every or -(-config.run.steps // _REPORTS)
-        self._next_report, self._saved_at = self._report_every, time.monotonic()
+        self._job, self._settings, self._loop, self._started = job, job.config.run, loop, started
+        self._display, self._callback, self._pacer = display, callback, Pacer()
+        self._monitor = Monitor(loop, started, begin(job, loop, display))
+        self._policy = partial(current_policy, job.config, loop)
+        self._recorder: Recorder | None = None
+        self._best: Best | None = None
+        self._last_step = ENDLESS if job.config.is_open_ended else self._settings.steps
+        self._report_every = self._settings.report_every or -(-self._settings.steps // _REPORTS)
+        self._next_examination = 0
 
-    def train(self) -> Run:
-        try:
-            while (ending := self._advance()) is None:
-                if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
-                    self._save()
-        except BaseException:
-            self._salvage()
-            raise
-        status, policy = self._monitor.status(), self._save()
-        self._display.say(_farewell(ending, status))
-        return Run(
-            policy,
-            self._folder.path if self._folder else None,
-            compile_seconds=self._loop.compile_seconds,
-            stopped_by=ending,
-            signal=self._loop.stop.signal,
-            **status,
-        )
+    def train(self, examiner: Examiner | None = None) -> Run:
+        folder, loop, ending = self._job.folder, self._loop, self._ending()
+        with ExitStack() as stack:
+            if folder:
+                self._display.say(f"Run folder: {folder.location}")
+                self._recorder = Recorder(self._job, folder, loop, self._monitor)
+                stack.enter_context(closing(self._recorder.logs))
+                if ending is None or self._job.checkpoint is None:
+                    self._recorder.write_config()
+                best = folder.location / names.BEST
+                self._best = Best(best, examiner, self._started, self._display.warn)
+                stack.enter_context(closing(self._best))
+            try:
+                while ending is None:
+                    ending = self._advance()
+            except Abandoned:  # while compiling
+                ending = "signal"
+            except BaseException as error:
+                self._salvage(has_diverged=isinstance(error, DivergedError))
+                raise
+            return self._finish(ending)
 
     def _advance(self) -> Ending | None:
-        loop, monitor, started = self._loop, self._monitor, time.perf_counter()
+        loop, monitor, recorder = self._loop, self._monitor, self._recorder
+        started = time.perf_counter() - loop.compile_seconds
         chunk = loop.advance(self._limits())
-        self._pacer.learn(chunk.rows, chunk.updates, time.perf_counter() - started)
-        monitor.add(chunk)
-        if self._folder:
-            self._folder.log_episodes(chunk.episodes)
-        loop.raise_failure()
+        seconds = time.perf_counter() - loop.compile_seconds - started
+        self._pacer.learn(chunk.rows, chunk.updates, seconds)
+        if recorder:
+            recorder.logs.add_episodes(chunk.episodes)
         _raise_if_diverged(chunk, loop.steps)
+        monitor.add(chunk)
+        progress, before = monitor.progress, monitor.progress.settled_steps
+        progress.at_update = chunk.at_update
+        progress.solved_at = self._settings.stop_at if chunk.solved else None
+        loop.raise_failure()
+        if chunk.at_update:
+            progress.settled_steps = loop.steps
 
-        ending = self._ending(chunk)
-        due = chunk.at_update and loop.steps >= self._next_report
-        if due:
-            self._next_report = (loop.steps // self._report_every + 1) * self._report_every
-        overdue = monitor.seconds_since_report > _MOST_SECONDS_BETWEEN_REPORTS
-        if due or ((ending or overdue) and loop.all_steps > monitor.reported_steps):
-            metrics = monitor.report()
-            if self._folder:
-                self._folder.log_metrics(metrics)
-            answer = self._callback(metrics) if self._callback else None
-            if isinstance(answer, bool | np.bool_) and not answer:
-                ending = ending or "callback"
+        def passed(every: int | None) -> int:
+            """The multiple that the last update was the first to reach, or 0."""
+            milestone = progress.settled_steps // every * every if every else 0
+            return milestone if milestone > before else 0
+
+        ending = self._ending()
+        overdue = monitor.seconds_since_report > _MOST_SECONDS_BETWEEN_REPORTS and not ending
+        is_over = ending not in (None, "signal", "time_limit")
+        if passed(self._report_every) or ((is_over or overdue) and monitor.has_news):
+            wants_more = self._report()
+            ending = ending or (None if wants_more else "callback")
         self._display.show(monitor.status())
+        if recorder and (milestone := passed(self._settings.policy_every)):
+            recorder.keep_policy(milestone)
+        if recorder and not ending:
+            self._examine()
+            if passed(self._settings.checkpoint_every):
+                recorder.checkpoint()
+            recorder.save_if_due()
         return ending
 
+    def _report(self) -> bool:
+        """Returns whether the callback wants the run to go on."""
+        metrics = self._monitor.report() | (self._best.take_news() if self._best else {})
+        if self._recorder:
+            self._recorder.logs.add_metrics(metrics)
+        answer = self._callback(metrics) if self._callback else None
+        return not isinstance(answer, bool | np.bool_) or bool(answer)
+
+    def _examine(self) -> None:
+        assert self._best is not None
+        steps, recent_return = self._loop.steps, self._monitor.recent_return
+        if steps >= self._next_examination and self._best.offer(self._policy, recent_return):
+            self._next_examination = steps + self._settings.steps // _EXAMINATIONS
+        self._best.work()
+
     def _limits(self) -> Limits:
-        settings, loop = self._settings, self._loop
-        steps = min(self._last_step, self._next_report) - loop.steps
+        settings, loop, settled = self._settings, self._loop, self._monitor.progress.settled_steps
+        periods = (self._report_every, settings.checkpoint_every, settings.policy_every)
+        milestones = ((settled // every + 1) * every for every in periods if every)
+        steps = min(self._last_step, *milestones) - loop.steps
         limits = Limits(self._pacer.rows, self._pacer.updates, steps)
         if settings.episodes is not None:
             limits = limits._replace(episodes=settings.episodes - loop.episodes)
@@ -125,82 +134,57 @@ class Trainer:
             limits = limits._replace(recent_return=settings.stop_at)
         return limits
 
-    def _ending(self, chunk: Chunk) -> Ending | None:
-        settings, loop = self._settings, self._loop
+    def _ending(self) -> Ending | None:
+        settings, loop, progress = self._settings, self._loop, self._monitor.progress
+        goal, reached = settings.stop_at, progress.solved_at
         met: dict[Ending, bool] = {
             "signal": loop.stop.requested,
-            "stop_at": chunk.solved,
-            "steps": chunk.at_update and loop.steps >= self._last_step,
-            "episodes": chunk.at_update and loop.episodes >= (settings.episodes or math.inf),
+            "stop_at": goal is not None and reached is not None and reached >= goal,
+            "steps": progress.at_update and loop.steps >= self._last_step,
+            "episodes": progress.at_update and loop.episodes >= (settings.episodes or math.inf),
             "time_limit": self._monitor.seconds >= (settings.time_limit or math.inf),
             "simulators": loop.is_exhausted,
         }
         return next((ending for ending in met if met[ending]), None)
 
-    def _save(self) -> Policy:
-        loop = self._loop
-        origin = _origin(self._config, loop.steps)
-        assert loop.learned is not None
-        policy = Policy(loop.learner, loop.learned, loop.clock, origin)
-        if self._folder:
-            self._folder.save_policy(policy)
-        self._saved_at = time.monotonic()
-        return policy
+    def _finish(self, ending: Ending) -> Run:
+        recorder, monitor, policy = self._recorder, self._monitor, self._policy()
+        status = monitor.status()
+        if recorder:
+            recorder.checkpoint()
+        if monitor.has_news:  # after the checkpoint, since an unbroken run has no such report
+            self._report()
+        if recorder and self._best:
+            recorder.logs.sync()
+            self._best.finish(policy, monitor.recent_return, ending in ("signal", "time_limit"))
+        self._display.farewell(REASONS[ending], status)
+        return Run(
+            policy,
+            recorder.folder.location.for_users if recorder else None,
+            compile_seconds=self._loop.compile_seconds,
+            stopped_by=ending,
+            signal=self._loop.stop.signal,
+            **status,
+        )
 
-    def _salvage(self) -> None:
-        """Keep what a failed run learned. Nothing that went wrong has reached its weights."""
-        if self._folder and not self._loop.updates:
-            self._folder.discard()
-        elif self._folder and self._loop.learned is not None:
-            self._save()
-            self._display.say(f"The policy so far is saved in {self._folder.path}")
-
-
-def announce(config: Config, spec: Spec, display: Display) -> None:
-    counts = {name: getattr(config.run, name) for name in ("envs", "workers", "threads")}
-    shown = ", ".join(f"{name}: {count}" for name, count in counts.items() if count is not None)
-    display.say(
-        f"Training {type(config.agent).__name__} on {config.source.name} "
-        f"(preset: {config.preset or 'none'}; {shown})"
-    )
-    if spec.mask_source:
-        display.say(f"Masking actions by {masks.PLACES[spec.mask_source]}")
-
-
-def _origin(config: Config, steps: int) -> Origin:
-    return Origin(
-        algorithm=config.algorithm,
-        custom_algorithm=registry.builtin_name(type(config.agent)) is None,
-        encoder=config.encoder,
-        env=config.source.name,
-        env_is_id=config.source.is_id,
-        env_args=config.plain_env_args,
-        max_episode_steps=config.run.max_episode_steps,
-        envs=config.run.envs,
-        steps=steps,
-    )
+    def _salvage(self, has_diverged: bool) -> None:
+        """Keep what a failed run learned. The failure is the news, even if this fails too."""
+        if self._recorder is None or self._loop.learned is None:
+            return
+        has_begun = self._loop.updates or self._monitor.progress.reported_steps
+        try:
+            self._recorder.save_policy()
+            if has_begun and not has_diverged:  # replay may hold NaN priorities then
+                self._recorder.checkpoint()
+            self._display.say(f"The run so far is saved in {self._recorder.folder.location}")
+        except RunError as error:
+            self._display.warn(f"The last checkpoint stands, as no other could be saved. {error}")
 
 
 def _raise_if_diverged(chunk: Chunk, steps: int) -> None:
     for name, total in chunk.metric_sums.items():
         if not math.isfinite(total):
-            raise RunError(
+            raise DivergedError(
                 f"Learning diverged at step {steps:,}: {name} is {total}. "
                 "Try a lower learning_rate, with normalize and scale_rewards on."
             )
-
-
-def _farewell(ending: Ending, status: dict[str, Any]) -> str:
-    reasons: dict[Ending, str] = {
-        "steps": "Finished",
-        "episodes": "Played all episodes",
-        "stop_at": "Reached the return",
-        "time_limit": "Ran out of time",
-        "callback": "Stopped by the callback",
-        "signal": "Interrupted",
-        "simulators": "The simulators finished",
-    }
-    return (
-        f"{reasons[ending]} after {status['steps']:,} steps and {status['seconds']:.1f} s; "
-        f"recent mean return {format_return(status['return_mean'])}"
-    )

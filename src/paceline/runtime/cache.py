@@ -4,9 +4,7 @@ JAX computes the keys, from the program itself. The store is ours, because JAX's
 place and never replaces a damaged one.
 """
 
-import hashlib
 import os
-import platform
 import tempfile
 import zlib
 from contextlib import suppress
@@ -15,6 +13,8 @@ from pathlib import Path
 import jax
 import platformdirs
 from jax._src import compilation_cache  # no public function replaces the store
+
+from paceline.core.machine import processor
 
 FOLDER_VARIABLE = "PACELINE_CACHE"
 MAX_BYTES = 512 * 2**20
@@ -66,7 +66,8 @@ def enable(threads: int) -> None:
     location = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("paceline")
     if location == "off" or jax.config.values["jax_compilation_cache_dir"]:
         return
-    folder = Path(location).expanduser() / f"xla-{_processor()}-{threads}"
+    # Compiled code may use any instruction of its CPU, and home folders are shared by clusters.
+    folder = Path(location).expanduser() / f"xla-{processor()}-{threads}"
     if not _make_private(folder):
         return
     store = Store(folder)
@@ -89,17 +90,6 @@ def _make_private(folder: Path) -> bool:
     swappable = parent.st_mode & 0o002 and not parent.st_mode & 0o1000
     trusted_parent = parent.st_uid in (0, os.getuid()) and not swappable
     return own.st_uid == os.getuid() and not own.st_mode & 0o077 and trusted_parent
-
-
-def _processor() -> str:
-    """Compiled code may use any instruction of its CPU, and home folders are shared by clusters."""
-    features = platform.machine()
-    try:
-        with Path("/proc/cpuinfo").open() as lines:
-            features += next((x for x in lines if x.startswith(("flags", "Features"))), "")
-    except OSError:
-        features += platform.processor()
-    return hashlib.sha256(features.encode()).hexdigest()[:12]
 
 
 def _checksum(value: bytes) -> bytes:

@@ -62,7 +62,7 @@ class Actor:
         self._table = self._records.zeros(0)
         self._stages: dict[int, _Stage] = {}
         self._programs: dict[tuple[int, bool], Callable[..., Any]] = {}
-        self._calls = 0
+        self.calls = 0
 
     @property
     def lane_bytes(self) -> int:
@@ -86,9 +86,9 @@ class Actor:
         """For each leaf of the action space, the actions of that batch, valid until the next."""
         stage, lanes, count = self._stage, self._waiting, len(self._waiting)
         arrays, version = self._weights.latest
-        self._calls += 1
+        self.calls += 1
         record: Any = stage.record
-        high, low = divmod(self._calls, 2**32)
+        high, low = divmod(self.calls, 2**32)
         record.counts[0] = self._seed[0] ^ high, self._seed[1], low, version
         record.clock[0] = clock
         results = self.program(len(stage.arrays[0]), explore)(arrays, stage.arrays)

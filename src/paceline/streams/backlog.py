@@ -17,6 +17,7 @@ from paceline.loops.feeds import Fed, ReplayFeed, Totals
 from paceline.maths.random import make_key
 from paceline.replay.linked_ring import LinkedRing
 from paceline.replay.ring import Row
+from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Arrivals, blank_step
 from paceline.streams.intake import Intake
 from paceline.streams.weights import Weights
@@ -100,6 +101,14 @@ class Backlog(Intake):
 
     def waiting_steps(self) -> int:
         return sum(parcel.steps for parcel in (self._parcel, *self.queue.copy()))
+
+    def save(self, archive: Writer) -> None:
+        super().save(archive)
+        self._feed.save(archive, *self._store)
+
+    def restore(self, archive: Reader) -> None:
+        super().restore(archive)
+        self._store = self._feed.restore(archive, *self._store)
 
     def _link(self, lanes: list[int], first: list[bool]) -> list[int]:
         """Number the rows, and count the steps among them."""

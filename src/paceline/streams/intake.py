@@ -5,11 +5,19 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from paceline.core.types import Clock
 from paceline.loops.feeds import Totals
+from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Arrivals
+
+
+class _Saved(msgspec.Struct):
+    fates: dict[str, int]
+    lag_sum: int
+    jobs: int
 
 
 class Intake(ABC):
@@ -43,6 +51,16 @@ class Intake(ABC):
     @abstractmethod
     def waiting_steps(self) -> int:
         """How many have no fate yet."""
+
+    def save(self, archive: Writer) -> None:
+        """Rows that are still waiting are not kept."""
+        fates = self.fates + Counter(dropped=self.waiting_steps())
+        archive.record("intake", _Saved(dict(fates), self.lag_sum, self._jobs))
+
+    def restore(self, archive: Reader) -> None:
+        saved = archive.record("intake", _Saved)
+        self.fates.update(saved.fates)
+        self.lag_sum, self._jobs = saved.lag_sum, saved.jobs
 
     def next_key(self) -> np.ndarray:
         self._jobs += 1

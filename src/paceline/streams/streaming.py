@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 import jax
+import msgspec
 import numpy as np
 
 from paceline.agents.agent import Replay
@@ -14,11 +15,13 @@ from paceline.core.seeds import Stream as Seeds
 from paceline.core.seeds import derive_seeds
 from paceline.core.stop import Stop
 from paceline.core.types import Clock
+from paceline.envs.crashes import Crashes
 from paceline.learner.learner import Learner, LearnerState
 from paceline.loops.loop import Chunk, Limits, Loop
 from paceline.loops.tally import RECENT, Episodes
 from paceline.maths.random import make_key
 from paceline.maths.trees import strongly_typed
+from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Actor, Arrivals
 from paceline.streams.backlog import Backlog
 from paceline.streams.columns import Columns
@@ -97,10 +100,20 @@ class LearningStream(Stream):
         self.wants_pause = reached or self.solved
 
 
+class _Saved(msgspec.Struct):
+    calls: int
+    greedy_steps: int
+    abandoned: int
+    open_lanes: int
+    recent_returns: list[float]
+
+
 class Streaming(Loop):
-    def __init__(self, learner: Learner, driver: Driver, plan: Plan, stop: Stop) -> None:
+    def __init__(
+        self, learner: Learner, driver: Driver, plan: Plan, stop: Stop, crashes: Crashes
+    ) -> None:
         started = time.perf_counter()
-        self.learner, self.stop, self._driver = learner, stop, driver
+        self.learner, self.stop, self.crashes, self._driver = learner, stop, crashes, driver
         self.stream = LearningStream(learner, plan)
         self.compile_seconds = time.perf_counter() - started
 
@@ -135,6 +148,27 @@ class Streaming(Loop):
         if failure := self.stream.study.failure:
             raise failure
         self._driver.raise_failure()
+
+    def start_from(self, state: LearnerState) -> None:
+        self.stream.weights.publish(jax.tree.leaves(state))
+
+    def _save(self, archive: Writer) -> None:
+        stream = self.stream
+        recent = [*stream.recent, *(episode.total for episode in stream.finished[-RECENT:])]
+        counts = (stream.actor.calls, stream.greedy_steps, stream.abandoned, stream.open_lanes)
+        archive.record("stream", _Saved(*counts, list(map(float, recent[-RECENT:]))))
+        with stream.study.busy:
+            archive.tree("learner", self.learned)
+            stream.intake.save(archive)
+
+    def _restore(self, archive: Reader) -> int:
+        stream, saved = self.stream, archive.record("stream", _Saved)
+        self.start_from(archive.tree("learner", self.learned))
+        stream.intake.restore(archive)
+        stream.steps, stream.greedy_steps = self.steps, saved.greedy_steps
+        stream.actor.calls, stream.abandoned = saved.calls, saved.abandoned + saved.open_lanes
+        stream.recent.extend(saved.recent_returns)
+        return saved.open_lanes
 
     def gauges(self) -> dict[str, Any]:
         stream, needs = self.stream, self.learner.needs

@@ -15,6 +15,7 @@ class Study:
         self._updates, self._sums = 0, np.zeros(len(intake.metric_names))
         self._lock, self._wanted = threading.Lock(), threading.Event()
         self._closing = False
+        self.busy = threading.Lock()  # held while an update owns the replay store
         self.failure: BaseException | None = None
         self._thread = None
         if realtime:
@@ -50,7 +51,8 @@ class Study:
         intake = self._intake
         try:
             while intake.queue and not self._closing and self.failure is None:
-                totals = intake.learn(intake.queue.popleft(), self._clock())
+                with self.busy:
+                    totals = intake.learn(intake.queue.popleft(), self._clock())
                 if totals is not None:
                     with self._lock:
                         self._updates += int(totals.updates)

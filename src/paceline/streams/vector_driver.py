@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from paceline.core import checks, spaces
-from paceline.core.errors import EnvError
+from paceline.core import seeds
 from paceline.core.stop import Abandoned, Stop
-from paceline.core.types import TimeStep
 from paceline.envs.board import FIRST, TERMINATED, TRUNCATED, Board
+from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
+from paceline.envs.supervisor import Supervisor
 from paceline.envs.vector import Vector
 from paceline.streams.actor import Arrivals
 from paceline.streams.stream import Stream
@@ -21,26 +21,29 @@ from paceline.streams.stream import Stream
 class VectorDriver:
     is_exhausted = False
 
-    def __init__(self, vector: Vector, seeds: np.ndarray, stop: Stop) -> None:
-        self._vector, self._stop = vector, stop
-        self._lanes = np.zeros(vector.count, int)
+    def __init__(self, vector: Vector, seed: int, stop: Stop, crashes: Crashes) -> None:
+        self._vector, self._seed, self._stop, self._crashes = vector, seed, stop, crashes
+        self._supervisor = Supervisor(vector, crashes, stop)
+        self._lanes: dict[int, int] = {}  # of the copies that are in an episode
         self._failure: BaseException | None = None
-        self._has_acted = False
-        vector.reset(seeds, False, stop)
 
     def drive(self, stream: Stream, seconds: float) -> None:
         vector, stop, deadline = self._vector, self._stop, time.perf_counter() + seconds
         while not (stream.wants_pause or stop.requested) and time.perf_counter() < deadline:
             try:
-                if self._has_acted:
+                if self._lanes:
                     self._step_copies(stream)
+                else:  # a resumed run must not play its first episodes again
+                    occasion = [stream.steps] if stream.steps else []
+                    stream_of = seeds.Stream.TRAINING_ENVS
+                    first = seeds.derive_seeds(self._seed, stream_of, vector.count, *occasion)
+                    self._supervisor.reset(first, once=False)
                 chosen = self._send(stream, vector.board, np.arange(vector.count))
             except (Exception, Abandoned) as error:
                 self._failure = error
                 return
             for slot, values in zip(vector.board.actions, chosen, strict=True):
                 slot[...] = values
-            self._has_acted = True
 
     def raise_failure(self) -> None:
         if self._failure is not None and not isinstance(self._failure, Abandoned):
@@ -50,24 +53,37 @@ class VectorDriver:
         return {}
 
     def _step_copies(self, stream: Stream) -> None:
-        self._stop.in_environment = True
-        try:
-            self._vector.step(self._stop)
-        finally:
-            self._stop.in_environment = False
-        if (ended := np.flatnonzero(self._vector.finals.phases >= TRUNCATED)).size:
-            self._send(stream, self._vector.finals, ended)
+        vector = self._vector
+        with self._stop.abandonable():
+            faults = vector.step(self._stop)
+        ended = vector.finals.phases >= TRUNCATED
+        faults = faults_in(vector.spec, vector.finals.step(), faults, among=ended)
+        if faults := faults_in(vector.spec, vector.board.step(), faults):
+            self._recover(stream, faults)
+        elif ended.any():
+            self._send(stream, vector.finals, np.flatnonzero(ended))
+
+    def _recover(self, stream: Stream, faults: Faults) -> None:
+        """The whole `VectorEnv` starts afresh."""
+        self._crashes.steps, finals = stream.steps, self._vector.finals
+        self._supervisor.rebuild(faults)
+        guilty = [row for row, error in faults.items() if error and row != NOBODY]
+        if guilty and self._crashes.reward is not None:
+            for slots, first_rows in zip(finals.outputs, self._vector.board.outputs, strict=True):
+                slots[...] = first_rows  # any finite observation will do where nothing follows
+            finals.rewards[:], finals.phases[:] = self._crashes.reward, TERMINATED
+            self._send(stream, finals, np.array(guilty))
+        while self._lanes:
+            stream.abandon(self._lanes.popitem()[1])
 
     def _send(self, stream: Stream, board: Board, copies: np.ndarray) -> list[np.ndarray]:
         phases, observations = board.phases[copies], [leaf[copies] for leaf in board.observations]
-        masks = None if board.masks is None else board.masks[copies]
         flags = (phases == FIRST, phases >= TRUNCATED, phases == TERMINATED)
-        row = (board.rewards[copies], *flags, masks)
-        nested = spaces.assemble(stream.spec.observation_space, observations)
-        if flaw := checks.first_flaw(stream.spec, TimeStep._make((nested, *row))):
-            raise EnvError(f"The environment gave an unusable step: {flaw}.")
-        for copy in copies[flags[0]]:
+        for copy in copies[flags[0]].tolist():
             self._lanes[copy] = stream.open()
-        lists = [column.tolist() for column in row[:-1]]
-        arrivals = Arrivals._make((self._lanes[copies].tolist(), observations, *lists, masks))
-        return stream.step(arrivals, greedy=False)
+        lanes = [self._lanes[copy] for copy in copies.tolist()]
+        for copy in copies[flags[1]].tolist():
+            del self._lanes[copy]
+        lists = [column.tolist() for column in (board.rewards[copies], *flags)]
+        masks = None if board.masks is None else board.masks[copies]
+        return stream.step(Arrivals._make((lanes, observations, *lists, masks)), greedy=False)

@@ -1,0 +1,72 @@
+"""Keeping count of an environment's failures, and deciding when it has failed for good."""
+
+import traceback
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from paceline.core import checks
+from paceline.core.errors import EnvError
+from paceline.core.types import Spec, TimeStep
+
+# By the row of each copy that is lost: what it did, or None if it only shared a process with that.
+Faults: TypeAlias = dict[int, Exception | None]
+NOBODY = -1  # the row of a fault that cannot be laid on one copy
+
+BUDGET = 5
+# A copy that has made about this many steps since its last failure has not failed in a row.
+_STEPS_TO_RECOVER = 10
+_MOST_SHOWN = 5
+
+
+class Crashes:
+    def __init__(
+        self,
+        budget: int = BUDGET,
+        reward: float | None = None,
+        say: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self.budget, self.reward, self._say = budget, reward, say
+        self.total = 0
+        self.steps = 0  # that all copies have made, as whoever steps them last said
+        self._streaks: dict[int, tuple[int, int]] = {}  # for each row: failures, and when
+        self._shown: set[str] = set()
+
+    def note(self, faults: Faults, copies: int) -> None:
+        """Raises the fault itself if the environment is not to be rebuilt."""
+        for row, error in faults.items():
+            if error is None:
+                continue
+            self.total += 1
+            streak, when = self._streaks.get(row, (0, 0))
+            streak = 1 + streak * (self.steps - when < _STEPS_TO_RECOVER * copies)
+            self._streaks[row] = streak, self.steps
+            if not self.steps or streak > self.budget:
+                if self.steps and self.budget:
+                    error.add_note(f"It failed {streak} times in a row, which is past max_crashes.")
+                raise error
+            self._show(error)
+
+    def _show(self, error: Exception) -> None:
+        text = str(error if isinstance(error, EnvError) else as_env_error(error))
+        if text not in self._shown and len(self._shown) < _MOST_SHOWN:
+            self._shown.add(text)
+            self._say(f"{text}\nIt starts afresh, and further such crashes are only counted.")
+
+
+def as_env_error(error: BaseException) -> EnvError:
+    lines = "".join(traceback.format_exception(error)).rstrip()
+    return EnvError(f"The environment raised an error:\n\n{lines}")
+
+
+def faults_in(spec: Spec, step: TimeStep, known: Faults, among: np.ndarray | None = None) -> Faults:
+    """`known`, and the other rows that are not finite. Any other flaw is a bug, and is raised."""
+    faults = dict(known)
+    for flaw, lanes in checks.flaws(spec, step, np).items():
+        for row in np.flatnonzero(lanes if among is None else lanes & among).tolist():
+            if row not in faults:
+                faults[row] = error = EnvError(f"The environment gave an unusable step: {flaw}.")
+                if not flaw.endswith(checks.NOT_FINITE):
+                    raise error
+    return faults

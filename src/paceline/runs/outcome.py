@@ -1,0 +1,39 @@
+"""A run that has ended, and why."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from paceline.policy.policy import Policy
+
+Ending: TypeAlias = Literal[
+    "steps", "episodes", "stop_at", "time_limit", "callback", "signal", "simulators"
+]
+
+REASONS: dict[Ending, str] = {
+    "steps": "Finished",
+    "episodes": "Played all episodes",
+    "stop_at": "Reached the return",
+    "time_limit": "Ran out of time",
+    "callback": "Stopped by the callback",
+    "signal": "Interrupted",
+    "simulators": "The simulators finished",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """Its counts and its seconds include those from before a resume."""
+
+    policy: Policy
+    path: Path | str | None  # a string for a URL, and None if nothing was saved
+    steps: int
+    episodes: int
+    updates: int
+    seconds: float
+    compile_seconds: float
+    steps_per_second: float  # once compiled
+    return_mean: float | None  # of the last 100 training episodes
+    stopped_by: Ending
+    signal: int | None
+    crashes: int = 0  # of the environment
