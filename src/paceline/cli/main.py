@@ -9,6 +9,7 @@ import typer
 
 import paceline
 from paceline.cli import options
+from paceline.cli.export import export
 from paceline.cli.new import new
 from paceline.cli.options import Count, assignments, option
 from paceline.cli.output import BAD_USAGE, FAILED, exit_as, json_lines, summary
@@ -130,6 +131,7 @@ def evaluate(
         print(f"Mean return {result.mean:.6g}, deviation {result.std:.4g}, over {count} episodes")
 
 
+app.command()(export)
 app.command()(new)
 
 

@@ -1,0 +1,98 @@
+"""`paceline.export`."""
+
+import importlib
+import os
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from paceline.core.errors import UsageError, missing_extra
+from paceline.core.space_json import describe_space
+from paceline.exporting.checking import compare
+from paceline.exporting.graph import Tensor
+from paceline.exporting.tracing import policy_graph
+from paceline.policy.loading import load
+from paceline.policy.policy import Policy
+from paceline.runs.trainer import Run
+
+FORMAT = 1  # of the names, the description and the operations that a reader must know
+
+
+@dataclass(frozen=True)
+class Export:
+    """A file that was written and checked."""
+
+    path: Path
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    wrappers: tuple[str, ...]  # which a deployment must reproduce
+    steps_checked: int
+
+
+def export(policy: Policy | Run | str | Path, file: str | Path) -> Export:
+    """Write the greedy policy as FILE.onnx, or as FILE.npz for `paceline_client.load`.
+
+    The file is kept only if it gives the live policy's actions.
+    """
+    path = Path(file).expanduser()
+    kind = _file_kind(path)
+    if not isinstance(policy, Policy):
+        policy = policy.policy if isinstance(policy, Run) else load(policy)
+    spec, wrappers = policy.learner.spec, tuple(getattr(policy.origin, "wrappers", ()))
+    graph = policy_graph(policy, kind.takes_mask(spec))
+    content = kind.encode(graph, _describe(policy, wrappers))
+
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as opened:
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        steps = compare(policy, partial(kind.play, draft, graph, spec))
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if os.path.lexists(draft):  # unlinking it would raise if its folder is the trouble
+            draft.unlink()
+
+    if wrappers:
+        warnings.warn(
+            f"The policy was trained behind {', '.join(wrappers)}, which {path.name} does not "
+            "hold. The deployment must treat observations and actions in the same way.",
+            stacklevel=2,
+        )
+    return Export(path, tuple(graph.inputs), tuple(graph.outputs), wrappers, steps)
+
+
+def _file_kind(path: Path) -> ModuleType:
+    """The module that writes and plays such a file. Each needs a package that is optional."""
+    suffix = path.suffix.lower()
+    if suffix not in (".onnx", ".npz"):
+        raise UsageError(f"The file's name must end in .onnx or .npz, which {path} does not.")
+    try:
+        return importlib.import_module(f"paceline.exporting.{suffix[1:]}_file")
+    except ModuleNotFoundError:
+        if suffix == ".onnx":
+            raise missing_extra("Exporting to ONNX", "onnx") from None
+        raise UsageError(
+            "Exporting to .npz needs paceline-client, which runs the file. "
+            "In a clone of Paceline, run: pip install ./clients/python"
+        ) from None
+
+
+def _describe(policy: Policy, wrappers: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "algorithm": policy.origin.algorithm,
+        "env": policy.origin.env,
+        "steps": policy.origin.steps,
+        "wrappers": wrappers,
+        "observation_space": describe_space(policy.observation_space),
+        "action_space": describe_space(policy.action_space),
+        "mask_source": policy.learner.spec.mask_source,
+    }
