@@ -37,7 +37,7 @@ CASES = {
     ],
     "integers": lambda x, i: [
         *(i // 3, i % 3, lax.div(i, -2), abs(i), i**2, (3 * x).astype(int), i.sum(), i.prod()),
-        *(i.astype(np.uint8) * 100, i.astype(np.uint32).max(), i.astype(bool), i.cumsum()),
+        *(i.astype(np.uint8) * 100, i.astype(np.uint32) // 5, i.astype(bool), i.cumsum()),
     ],
     "logic": lambda x, i: [
         *((x > 0) ^ (x <= 1), (x < 0).all(axis=0), (i >= 6).any(), (i != 0) == (i > 2)),
