@@ -8,6 +8,7 @@ import typer
 
 import paceline
 from paceline.cli import options
+from paceline.cli.export import export
 from paceline.cli.new import new
 from paceline.cli.options import Count, assignments, option
 from paceline.cli.output import (
@@ -154,6 +155,7 @@ def evaluate(
         print(f"Mean return {result.mean:.6g}, {spread}, over {count} episodes{crashes}")
 
 
+app.command()(export)
 app.command()(new)
 
 
