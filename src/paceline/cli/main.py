@@ -9,9 +9,11 @@ import typer
 
 import paceline
 from paceline.cli import options
+from paceline.cli.check import check
 from paceline.cli.new import new
 from paceline.cli.options import Count, assignments, option
 from paceline.cli.output import BAD_USAGE, FAILED, exit_as, json_lines, summary
+from paceline.cli.plot import plot
 from paceline.cli.serve import serve
 from paceline.core.errors import PacelineError, UsageError
 
@@ -130,6 +132,8 @@ def evaluate(
         print(f"Mean return {result.mean:.6g}, deviation {result.std:.4g}, over {count} episodes")
 
 
+app.command()(plot)
+app.command()(check)
 app.command()(new)
 
 

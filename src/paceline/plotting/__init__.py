@@ -1,0 +1,1 @@
+"""Learning curves from run folders. Nothing here imports JAX."""
