@@ -1,0 +1,1 @@
+"""Finding the mistakes in an environment that would ruin training."""
