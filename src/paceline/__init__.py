@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from paceline.agents.sac import SAC as SAC
     from paceline.agents.td3 import TD3 as TD3
     from paceline.agents.trpo import TRPO as TRPO
+    from paceline.checking.check import check as check
+    from paceline.checking.report import Report as Report
     from paceline.core.errors import EnvError as EnvError
     from paceline.core.errors import PacelineError as PacelineError
     from paceline.core.errors import RunError as RunError
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from paceline.core.schedules import Linear as Linear
     from paceline.evaluation import Evaluation as Evaluation
     from paceline.evaluation import evaluate as evaluate
+    from paceline.exporting.export import export as export
+    from paceline.plotting.plot import plot as plot
     from paceline.policy.loading import load as load
     from paceline.policy.policy import Policy as Policy
     from paceline.runs.outcome import Run as Run
@@ -40,6 +44,10 @@ _HOMES = {
     "Run": "runs.outcome",
     "evaluate": "evaluation",
     "Evaluation": "evaluation",
+    "check": "checking.check",
+    "Report": "checking.report",
+    "export": "exporting.export",
+    "plot": "plotting.plot",
     "load": "policy.loading",
     "Policy": "policy.policy",
     "Agent": "agents.agent",

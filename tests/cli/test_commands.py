@@ -97,7 +97,7 @@ def test_what_an_environment_prints_stays_out_of_the_json():
 
 
 def test_an_error_in_the_environment_fails_the_run_with_its_traceback():
-    result = paceline(f"train {TOYS}:Failing {TINY}")
+    result = paceline(f"train {TOYS}:Failing {TINY} --env-arg after=0")
     assert result.status == 1
     assert re.search(r"(?s)Traceback.*toys\.py.*the simulator broke", result.err)
 

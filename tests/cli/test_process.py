@@ -8,13 +8,16 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import paceline as pl
-from tests.cli.calling import TINY, TOYS
+from tests.cli.calling import TINY, TOYS, paceline
 from tests.envs import toys
+from tests.envs.driving import assert_same
 from tests.envs.processes import PATIENCE, eventually, started
 from tests.policy.untrained import untrained_for
+from tests.runs.running import final_state, untimed_reports
 
 
 def command(text, **options):
@@ -68,3 +71,50 @@ def test_ctrl_c_ends_an_evaluation_that_is_stuck():
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=PATIENCE)
     assert (process.returncode, out, "Traceback" in err) == (130, "", False)
+
+
+SLOW_TO_COMPILE = """
+import pathlib, sys, time
+import jax.stages
+from paceline.cli.main import main
+
+def compile(self, *arguments, original=jax.stages.Lowered.compile):
+    if "{program}" in self.as_text()[:50]:
+        pathlib.Path("compiling").touch()
+        time.sleep(300)
+    return original(self, *arguments)
+
+jax.stages.Lowered.compile = compile
+main()
+"""
+
+
+@pytest.mark.parametrize("program", ["_init", "_advance"])
+def test_a_signal_does_not_wait_for_a_compile(program):
+    arguments = shlex.split(f"train {TOYS}:Count {TINY} --out run")
+    with started("-c", SLOW_TO_COMPILE.format(program=program), *arguments) as process:
+        assert eventually(Path("compiling").exists)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGHUP)
+        err = process.communicate(timeout=PATIENCE)[1]
+    assert (process.returncode, "Traceback" in err) == (129, False)
+    assert workers
+    assert not any(worker.is_running() for worker in workers)
+
+
+def test_signals_and_a_kill_end_on_the_weights_of_an_unbroken_run():
+    text = f"train {TOYS}:Drift {TINY} --steps 60k --checkpoint-every 5k --resume --json --out"
+    for number, workers in ((signal.SIGUSR1, 0), (signal.SIGKILL, 2), (signal.SIGTERM, 1)):
+        with command(f"{text} broken --workers {workers}") as process:
+            for _ in range(12):
+                process.stdout.readline()
+            process.send_signal(number)
+            err = process.communicate(timeout=PATIENCE)[1]
+        assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
+        assert "not exact" not in err
+    for name in ("broken", "whole"):
+        assert paceline(f"{text} {name} --workers 0").status == 0
+    assert_same(final_state("broken"), final_state("whole"))
+    assert [x["steps"] for x in untimed_reports("broken")] == [
+        x["steps"] for x in untimed_reports("whole")
+    ]

@@ -50,3 +50,16 @@ class Masked(Count):
 
     def action_masks(self, count):
         return jnp.arange(4) == count
+
+
+class Failing(Count):
+    """Its reward is NaN on the second step of about every third episode, or of them all."""
+
+    def __init__(self, chance=0.3):
+        super().__init__()
+        self.chance = chance
+
+    def step(self, count, action, key):
+        count, observation, _, *flags = super().step(count, action, key)
+        fails = (count == 2) & jax.random.bernoulli(key, self.chance)
+        return count, observation, jnp.where(fails, jnp.nan, 1.0), *flags

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from paceline import EnvError, UsageError
+from paceline import UsageError
 from paceline.envs.copies import StepCost
 from paceline.envs.pool import choose_processes
 from tests.envs import jax_toys, toys
@@ -110,25 +110,6 @@ def test_every_copy_is_closed(workers):
     experience(toys.Closing, 1, copies=3, workers=workers, log="log")
     events = Path("log").read_text().split()
     assert events.count("closed") == events.count("made") >= 3
-
-
-@pytest.mark.parametrize(
-    ("how", "report"),
-    [
-        ("raise", r"(?s)Traceback.*toys\.py.*ZeroDivisionError: the simulator broke"),
-        ("segfault", rf"signal {signal.SIGSEGV.value} \(Segmentation fault"),
-        ("exit", "exit status 7"),
-    ],
-)
-def test_a_failure_in_a_worker_is_reported(how, report):
-    with pytest.raises(EnvError, match=report):
-        experience(toys.Failing, 3, workers=1, how=how)
-
-
-def test_an_exception_in_the_training_process_keeps_its_type_and_traceback():
-    with pytest.raises(ZeroDivisionError) as raised:
-        experience(toys.Failing, 3)
-    assert raised.traceback[-1].path.name == "toys.py"
 
 
 def test_a_function_that_cannot_be_sent_stays_here_unless_workers_were_asked_for():

@@ -159,12 +159,21 @@ class Closing(Count):
 
 
 class Failing(Count):
-    def __init__(self, how="raise", after=1):
-        super().__init__()
-        self.how, self.left = how, after
+    """Each copy fails after so many steps. With `for_good`, no later copy makes a step at all."""
+
+    def __init__(self, how="raise", after=1, for_good=False, length=3):
+        super().__init__(length)
+        self.how, self.for_good = how, for_good
+        self.left = 0 if Path("broken").exists() else after
 
     def step(self, action):
         self.left -= 1
+        if self.left < 0 and self.for_good:
+            Path("broken").touch()
+        if self.left < 0 and self.how == "hang":
+            time.sleep(300)
+        if self.left < 0 and self.how == "infinity":
+            return np.float32([np.inf]), 1.0, False, False, {}
         if self.left < 0 and self.how == "segfault":
             ctypes.string_at(0)
         if self.left < 0 and self.how == "exit":
@@ -195,6 +204,28 @@ class Stuck(Count):
             # Through PyDLL it keeps the GIL, as a stuck C extension may.
             (ctypes.PyDLL(None) if self.simulator else time).sleep(300)
         return super().step(action)
+
+
+class Drift(gym.Env):
+    """Every step draws, and depends on all the steps before it."""
+
+    observation_space = Box(-np.inf, np.inf, (2,))
+
+    def __init__(self, continuous=False, replayable=True, forgets=False):
+        self.action_space = Box(-1, 1, (1,)) if continuous else Discrete(2)
+        self.metadata, self.forgets, self.resets = {"replayable": replayable}, forgets, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.resets += self.forgets  # which a new copy cannot know
+        self.place, self.age = self.np_random.normal(size=2), 0
+        return self.place.astype(np.float32), {}
+
+    def step(self, action):
+        self.place += self.np_random.normal(size=2) / 4 + np.ravel(action) - 0.5 + self.resets / 99
+        self.age += 1
+        ends = abs(self.place[0]) > 4
+        return self.place.astype(np.float32), -abs(self.place[0]), ends, self.age == 13, {}
 
 
 class Wordy(Count):

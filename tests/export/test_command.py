@@ -4,7 +4,6 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import gymnasium as gym
 import msgspec
@@ -62,8 +61,8 @@ def test_the_command_lists_the_inputs_and_needs_an_own_encoder_again():
 
 
 def test_wrappers_are_named_and_stored(policy, monkeypatch):
-    origin = msgspec.structs.asdict(policy.origin) | {"wrappers": ("Crop", "Torque")}
-    monkeypatch.setattr(policy, "origin", SimpleNamespace(**origin))
+    origin = msgspec.structs.replace(policy.origin, wrappers=("Crop", "Torque"))
+    monkeypatch.setattr(policy, "origin", origin)
     with pytest.warns(UserWarning, match="behind Crop, Torque"):
         written = export(policy, "policy.npz")
     assert written.wrappers == paceline_client.load("policy.npz").wrappers == ("Crop", "Torque")

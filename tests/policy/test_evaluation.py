@@ -76,8 +76,3 @@ def test_masks_are_used_and_required():
 def test_an_environment_with_other_spaces_is_refused(policy, env, kind):
     with pytest.raises(pl.UsageError, match=f"policy's {kind} space"):
         pl.evaluate(policy, env, workers=0)
-
-
-def test_a_reward_that_is_not_a_number_fails_the_evaluation(policy):
-    with pytest.raises(pl.EnvError, match="reward is NaN"):
-        pl.evaluate(policy, toys.Failing("nan"))

@@ -1,6 +1,4 @@
-import json
 import signal
-from functools import partial
 from pathlib import Path
 
 import jax
@@ -10,13 +8,7 @@ import pytest
 import paceline as pl
 from tests.envs import jax_toys, toys
 from tests.envs.driving import assert_same, vector
-
-TINY = pl.A2C(hidden=(4,), rollout=4)
-train = partial(pl.train, algo=TINY, envs=2, quiet=True)
-
-
-def lines_of(path):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+from tests.runs.running import lines_of, train
 
 
 def test_weights_and_episodes_are_the_same_however_the_environment_is_stepped():
@@ -76,20 +68,6 @@ def test_an_interrupt_returns_the_run_so_far_and_gives_the_signal_back():
     assert (run.stopped_by, run.signal) == ("signal", signal.SIGINT)
     assert pl.load(run.path).origin.steps == run.steps > 0
     assert signal.getsignal(signal.SIGINT) is handler
-
-
-def test_a_failed_run_keeps_what_it_learned():
-    with pytest.raises(pl.EnvError, match="reward is NaN"):
-        train(partial(toys.Failing, "nan", after=7), workers=0, out="run")
-    policy = pl.load("run")
-    assert policy.origin.steps == 14
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(policy.state))
-
-
-def test_a_run_that_fails_before_it_learns_frees_its_folder():
-    with pytest.raises(ZeroDivisionError):
-        train(toys.Failing, workers=0, out="run")
-    assert not Path("run").exists()
 
 
 def test_more_copies_of_an_existing_environment_are_refused():

@@ -97,3 +97,21 @@ def test_a_server_that_gets_no_client_says_why_it_ends(arguments, status, messag
     assert message in errors
     assert all(isinstance(json.loads(line), dict) for line in output.splitlines())
     assert not Path("runs").exists()
+
+
+def test_a_server_resumes_with_its_spaces_its_counts_and_its_replay():
+    options = ("--algo", "dqn", "--out", "run", "--resume", "--set", "warmup=40", *SMALL)
+    for total in (200, 400):
+        with serving(*options) as server:
+            if total == 400:
+                with pytest.raises(Refused, match="in this run"):
+                    Client(server.address, BOX, {"discrete": 3})
+            agent = Client(server.address, BOX, TWO)
+            agent.start([0, 0])
+            for _ in range(200):
+                agent.step([0, 0], 1)
+            *_, report, summary = server.finish(signal.SIGTERM)
+        assert summary["steps"] == total
+        assert sum(report[f"{x}_steps"] for x in ("learned", "dropped", "waiting")) == total
+        assert summary["updates"] == pytest.approx((total - 40) / 4, abs=3)
+    assert pl.load("run", checkpoint="best").origin.steps == 400

@@ -15,11 +15,12 @@ def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="FILE.onnx or FILE.npz.")],
     algo: Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")] = None,
     encoder: options.Encoder = None,
+    checkpoint: options.Checkpoint = None,
 ) -> None:
     """Write a policy as a file that runs without Paceline or JAX."""
     from paceline.exporting.export import export
 
-    written = export(paceline.load(run, agent=algo, encoder=encoder), file)
+    written = export(paceline.load(run, checkpoint=checkpoint, agent=algo, encoder=encoder), file)
     print(f"Wrote {written.path}. It matches the live policy over {written.steps_checked} steps.")
     if written.path.suffix.lower() == ".onnx":
         for role, tensors in (("input", written.inputs), ("output", written.outputs)):

@@ -2,24 +2,19 @@
 
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import paceline
-from paceline.cli import options
+from paceline.cli.check import check
+from paceline.cli.evaluate import evaluate
 from paceline.cli.export import export
 from paceline.cli.new import new
-from paceline.cli.options import Count, assignments, option
-from paceline.cli.output import (
-    BAD_USAGE,
-    FAILED,
-    exit_as,
-    json_lines,
-    leave_compiler_behind,
-    summary,
-)
+from paceline.cli.output import BAD_USAGE, FAILED, leave_compiler_behind
+from paceline.cli.plot import plot
 from paceline.cli.serve import serve
+from paceline.cli.train import train
 from paceline.core.errors import PacelineError, UsageError
 
 app = typer.Typer(
@@ -46,117 +41,11 @@ def root(
     """Fast, correct deep reinforcement learning on JAX."""
 
 
-@app.command()
-def train(
-    env: Annotated[
-        str | None,
-        typer.Argument(metavar="ENV", help="A Gymnasium id, jax/ID, package:ID or FILE.py:Name."),
-    ] = None,
-    algo: options.Algo = None,
-    steps: Annotated[Count, option("N", "Environment steps, such as 100k or 1e6.")] = None,
-    seed: options.Seed = None,
-    envs: options.Envs = None,
-    workers: options.Workers = None,
-    threads: options.Threads = None,
-    out: options.Out = None,
-    config: options.Config = None,
-    settings: options.Settings = None,
-    env_args: options.EnvArgs = None,
-    preset: options.Preset = None,
-    stop_at: options.StopAt = None,
-    episodes: options.Episodes = None,
-    time_limit: options.TimeLimit = None,
-    max_episode_steps: options.MaxEpisodeSteps = None,
-    encoder: options.Encoder = None,
-    resume: options.Resume = False,
-    parent: options.From = None,
-    checkpoint: options.Checkpoint = None,
-    checkpoint_every: options.CheckpointEvery = None,
-    quiet: options.Quiet = False,
-    json: options.Json = False,
-) -> None:
-    """Train a policy, and save it in a run folder."""
-    changes = assignments(settings, "--set")
-    flags = {
-        "env": env,
-        "algo": algo,
-        "steps": steps,
-        "seed": seed,
-        "envs": envs,
-        "workers": workers,
-        "threads": threads,
-        "preset": preset,
-        "env_args": assignments(env_args, "--env-arg") or None,
-        "encoder": encoder,
-        "stop_at": stop_at,
-        "episodes": episodes,
-        "time_limit": time_limit,
-        "max_episode_steps": max_episode_steps,
-        "checkpoint_every": checkpoint_every,
-    }
-    with json_lines(json) as emit:
-        from paceline.runs.job import Order
-        from paceline.runs.opening import run_training
-
-        run = run_training(
-            Order(flags, changes, config, out, resume, parent, checkpoint), quiet, emit
-        )
-        emit(summary(run))
-    exit_as(run)
-
-
+app.command()(train)
 app.command()(serve)
-
-
-@app.command("eval")
-def evaluate(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or a policy file.")],
-    env: Annotated[
-        str | None, typer.Argument(metavar="ENV", help="Default: the run's own, if it is an id.")
-    ] = None,
-    episodes: Annotated[str, option("N", "Episodes to play. Default: 20.")] = "20",
-    seed: options.Seed = None,
-    envs: options.Envs = None,
-    workers: options.Workers = None,
-    env_args: options.EnvArgs = None,
-    max_episode_steps: options.MaxEpisodeSteps = None,
-    algo: Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")] = None,
-    encoder: options.Encoder = None,
-    checkpoint: options.Checkpoint = None,
-    settings: options.Settings = None,
-    explore: Annotated[bool, typer.Option("--explore", help="Act as in training.")] = False,
-    json: options.Json = False,
-) -> None:
-    """Play episodes with a trained policy, and print its mean return."""
-    counts: dict[str, Any] = {"seed": seed or 0, "envs": envs, "workers": workers}
-    counts["max_episode_steps"] = max_episode_steps
-    with json_lines(json) as emit:
-        result = paceline.evaluate(
-            paceline.load(run, checkpoint=checkpoint, agent=algo, encoder=encoder),
-            env,
-            episodes=episodes,
-            env_args=assignments(env_args, "--env-arg") or None,
-            explore=explore,
-            settings=assignments(settings, "--set"),
-            **counts,
-        )
-        emit(
-            {
-                "mean": result.mean,
-                "std": result.std,
-                "returns": result.returns,
-                "crashes": result.crashes,
-            }
-        )
-    if not json:
-        count = len(result.returns)
-        crashes = f", with {result.crashes} crashes" if result.crashes else ""
-        spread = f"deviation {result.std:.4g}"
-        print(f"Mean return {result.mean:.6g}, {spread}, over {count} episodes{crashes}")
-
-
-app.command()(export)
-app.command()(new)
+app.command("eval")(evaluate)
+for command in (export, plot, check, new):
+    app.command()(command)
 
 
 @app.command("list")

@@ -25,6 +25,9 @@ Workers = Annotated[
 EnvArgs = Annotated[
     list[str] | None, option("KEY=VALUE", "An argument for the environment.", "--env-arg")
 ]
+Physics = Annotated[
+    list[str] | None, option("KEY=FACTOR", "Scale MuJoCo's gravity, friction or density.")
+]
 MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.")]
 Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
 Algo = Annotated[str | None, option("NAME", "From `paceline list`, or FILE.py:Name. Default: ppo.")]

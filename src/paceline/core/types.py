@@ -22,6 +22,7 @@ class Spec:
     action_space: Space
     mask_source: MaskSource | None = None
     episode_limit: int | None = None
+    wrappers: tuple[str, ...] = ()  # that change observations or actions, from the innermost out
 
 
 class TimeStep(NamedTuple):

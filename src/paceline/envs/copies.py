@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -18,6 +19,7 @@ from paceline.envs.batch import checked_spec
 from paceline.envs.board import FIRST, RUNNING, STEPPING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import Faults
 from paceline.envs.makers import is_single
+from paceline.envs.wrappers import deployed_wrappers
 
 _OLD_API = (
     "Paceline needs Gymnasium's interface: reset(seed=...) returns (observation, info), and step() "
@@ -47,6 +49,7 @@ class Copies:
             getattr(env, "action_space", None),
             _episode_limit(env),
         )
+        spec = replace(spec, wrappers=deployed_wrappers(env))
         _, info = _reset(env, seed)
         return masks.with_mask_source(spec, info, env.has_wrapper_attr(masks.METHOD))
 

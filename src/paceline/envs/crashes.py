@@ -33,6 +33,10 @@ class Crashes:
         self._streaks: dict[int, tuple[int, int]] = {}  # for each row: failures, and when
         self._shown: set[str] = set()
 
+    def forgive(self) -> None:
+        """An episode has run to its end, so the next failure is the first in a row."""
+        self._streaks.clear()
+
     def note(self, faults: Faults, copies: int) -> None:
         """Raises the fault itself if the environment is not to be rebuilt."""
         for row, error in faults.items():

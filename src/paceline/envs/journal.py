@@ -20,6 +20,7 @@ from paceline.envs.board import Board
 from paceline.envs.copies import Copies
 from paceline.envs.crashes import Faults
 from paceline.envs.makers import Maker
+from paceline.envs.wrappers import layers
 
 LONGEST_EPISODE = 100_000  # steps
 MOST_SECONDS = 120
@@ -40,10 +41,8 @@ class Episode(msgspec.Struct):
 def is_replayable(env: gym.Env) -> bool:
     if "replayable" in env.metadata:
         return bool(env.metadata["replayable"])
-    layers = [env]
-    while isinstance(layers[-1], gym.Wrapper):
-        layers.append(layers[-1].env)
-    trusted = all(type(x).__module__.startswith(("gymnasium.", "paceline.")) for x in layers)
+    parts = (env.unwrapped, *layers(env))
+    trusted = all(type(part).__module__.startswith(("gymnasium.", "paceline.")) for part in parts)
     return trusted and env.render_mode is None
 
 

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     env_args: dict[str, Any]
     max_episode_steps: int | None
     step_timeout: float | None = None
+    physics: dict[str, float] | None = None  # factors
 
 
 @dataclass(frozen=True)

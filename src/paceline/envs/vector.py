@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import NOBODY, Faults
 from paceline.envs.journal import Episode
 from paceline.envs.vector_rows import info_masks, record, record_finals
+from paceline.envs.wrappers import deployed_wrappers
 
 Remake: TypeAlias = Callable[[int], VectorEnv]  # from a seed
 
@@ -133,6 +135,7 @@ class Vector(HostBatch):
         limit = getattr(env.spec, "kwargs", {}).get("max_episode_steps") or limit  # by make_vec
         limit = None if limit == -1 else limit
         spec = checked_spec(env.single_observation_space, env.single_action_space, limit)
+        spec = replace(spec, wrappers=deployed_wrappers(env, may_make_a_copy=False))
         _, info = env.reset(seed=seed)
         has_method = False
         with suppress(AttributeError):  # only some implementations can call into their copies

@@ -1,11 +1,11 @@
 """`paceline.export`."""
 
 import importlib
-import os
 import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +16,8 @@ from paceline.exporting.graph import Tensor
 from paceline.exporting.tracing import policy_graph
 from paceline.policy.loading import load
 from paceline.policy.policy import Policy
-from paceline.runs.trainer import Run
+from paceline.runs.outcome import Run
+from paceline.storage.location import Location
 
 FORMAT = 1  # of the names, the description and the operations that a reader must know
 
@@ -41,24 +42,15 @@ def export(policy: Policy | Run | str | Path, file: str | Path) -> Export:
     kind = _file_kind(path)
     if not isinstance(policy, Policy):
         policy = policy.policy if isinstance(policy, Run) else load(policy)
-    spec, wrappers = policy.learner.spec, tuple(getattr(policy.origin, "wrappers", ()))
+    spec, wrappers = policy.learner.spec, policy.origin.wrappers
     graph = policy_graph(policy, kind.takes_mask(spec))
     content = kind.encode(graph, _describe(policy, wrappers))
 
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as opened:
-            opened.write(content)
-            opened.flush()
-            os.fsync(opened.fileno())
+    with TemporaryDirectory(prefix="paceline-") as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(content)
         steps = compare(policy, partial(kind.play, draft, graph, spec))
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if os.path.lexists(draft):  # unlinking it would raise if its folder is the trouble
-            draft.unlink()
+    Location.of(path).write(content, UsageError)
 
     if wrappers:
         warnings.warn(

@@ -88,13 +88,16 @@ class Player:
         """Adds to `returns` and `lengths`."""
         lanes, started = self.lanes, time.perf_counter()
         rows = min(self._pacer.rows, _MOST_ROWS, most_rows)
+        were_alive = np.asarray(now.alive)
         now, rewards, done, status = self._run(self._play_rows, state, clock, now, np.int32(rows))
         self._pacer.learn(rows, 0, time.perf_counter() - started)
         returns += np.asarray(rewards).sum(axis=0, dtype=np.float64)
         lengths += np.asarray(now.lengths)
         lanes.crashes.steps += int(np.sum(now.lengths.tolist()))
+        broken = np.asarray(now.broken)
+        if (were_alive & ~np.asarray(now.alive) & ~broken).any():
+            lanes.crashes.forgive()
         if int(status) == BROKEN:
-            broken = np.asarray(now.broken)
             punished = lanes.recover(now.step, lanes.crashes.steps, broken) & broken
             returns += punished * (lanes.crashes.reward or 0)
             lengths += punished

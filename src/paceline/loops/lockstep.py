@@ -85,6 +85,8 @@ class Lockstep(Loop):
         if self._program is None:
             self._program = self._compile(self._advance, *arguments, donates_first=True)
         self.state, done = self.lanes.run(self._program, *arguments)
+        if int(self.state.tally.finished) != finished:
+            self.crashes.forgive()
         if int(done.status) == BROKEN:
             self._recover()
         count = (int(self.state.tally.finished) - finished) % 2**32

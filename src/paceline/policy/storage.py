@@ -35,6 +35,8 @@ class Origin(msgspec.Struct, frozen=True):
     max_episode_steps: int | None
     envs: int
     steps: int
+    wrappers: tuple[str, ...] = ()  # which a deployment must reproduce
+    physics: dict[str, float] | None = None
     crash_reward: float | None = None
     score: float | None = None  # by which it was judged the best
 

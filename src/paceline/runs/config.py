@@ -34,6 +34,7 @@ class EnvSettings(Settings):
     episodes: _Total | None = None
     max_episode_steps: Size | None = None
     env_args: Any = None
+    physics: dict[str, Positive] | None = None
     max_crashes: Whole = BUDGET
     crash_reward: _Number | None = None
     step_timeout: Positive | None = None
@@ -52,7 +53,8 @@ class EnvSettings(Settings):
     def request(self, stream: Stream) -> sources.Request:
         seed = int(derive_seeds(self.seed, stream, 1)[0])
         limits = (self.max_episode_steps, self.step_timeout)
-        return sources.Request(self.envs, self.workers, seed, self.env_args or {}, *limits)
+        arguments = self.env_args or {}
+        return sources.Request(self.envs, self.workers, seed, arguments, *limits, self.physics)
 
     def crashes(self, say: Callable[[str], None]) -> Crashes:
         return Crashes(self.max_crashes, self.crash_reward, say)
@@ -80,8 +82,10 @@ class ServeSettings(RunSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.env_args:
-            raise UsageError("A simulator that connects takes no env_args from the server.")
+        if self.env_args or self.physics:
+            raise UsageError(
+                "A simulator that connects takes no env_args or physics from the server."
+            )
 
 
 def _cannot_open(request: sources.Request) -> NoReturn:

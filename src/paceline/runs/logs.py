@@ -11,9 +11,8 @@ import msgspec
 from paceline.core.errors import RunError
 from paceline.loops.tally import Episodes
 from paceline.storage.location import Location
-from paceline.storage.names import EPISODES, METRICS
+from paceline.storage.names import EPISODES, LOG_FORMAT, METRICS
 
-FORMAT = 1
 NAMES = (METRICS, EPISODES)
 
 # The episode log is complete until it has used up this many lines, which come back at this rate.
@@ -78,7 +77,9 @@ class Logs:
             self._staging.cleanup()
 
     def _append(self, name: str, lines: list[dict[str, Any]]) -> None:
-        data = msgspec.json.Encoder().encode_lines([line | {"format": FORMAT} for line in lines])
+        data = msgspec.json.Encoder().encode_lines(
+            [line | {"format": LOG_FORMAT} for line in lines]
+        )
         file = self._disk / name
         with file.explained("write", RunError), Path(file.path).open("ab") as log:
             log.write(data)

@@ -94,6 +94,8 @@ def current_policy(config: Config, loop: Loop) -> Policy:
         max_episode_steps=config.run.max_episode_steps,
         envs=config.run.envs,
         steps=loop.steps,
+        wrappers=loop.learner.spec.wrappers,
+        physics=config.run.physics,
         crash_reward=config.run.crash_reward,
     )
     return Policy(loop.learner, state, loop.clock, origin)

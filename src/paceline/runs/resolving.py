@@ -85,11 +85,9 @@ def resolve(
 
 
 def read_file(location: Location) -> dict[str, Any]:
+    data = location.read()
     try:
-        with location.open() as file:
-            values = tomllib.loads(file.read().decode("utf-8-sig"))
-    except UsageError:
-        raise
+        values = tomllib.loads(data.decode("utf-8-sig"))
     except ValueError as error:
         raise UsageError(f"{location} is not valid TOML in UTF-8: {error}") from None
     if (version := values.pop("format", FORMAT)) != FORMAT:

@@ -108,7 +108,7 @@ class Reader:
             npy.read_magic(member)
             shape, _, dtype = npy.read_array_header_1_0(member)
             fits = len(shape) == array.ndim and shape[1:] == array.shape[1:]
-            if not fits or shape[:1] > array.shape[:1] or dtype.str != array.dtype.str:
+            if not fits or shape[:1] > array.shape[:1] or dtype != np.dtype(array.dtype.str):
                 here = f"{array.dtype}{list(array.shape)}"
                 raise _misfit(path, f"is {dtype}{list(shape)} in the checkpoint and {here} here")
             array = _filled(array, member, shape)

@@ -28,8 +28,8 @@ class Location:
             return given
         text = str(given).removeprefix("file://")
         if "://" not in text:
-            path = Path(text).expanduser()
-            return cls(None, str(path.absolute()), str(path))  # an environment may change folder
+            path = Path(text).expanduser()  # made absolute, as an environment may change folder
+            return cls(None, str(path.absolute()), str(path))
         try:
             # Of its own and with no cache of listings: other processes change what is there.
             system, path = fsspec.url_to_fs(
@@ -57,9 +57,13 @@ class Location:
         with self.explained("read", UsageError):
             return self.system.isfile(self.path) if self.system else Path(self.path).is_file()
 
+    def exists(self) -> bool:
+        with self.explained("read", UsageError):
+            return self.system.exists(self.path) if self.system else Path(self.path).exists()
+
     def names(self) -> list[str]:
         """What a folder holds. One that does not exist holds nothing."""
-        with self.explained("read", UsageError), suppress(FileNotFoundError):
+        with self.explained("read", UsageError), suppress(FileNotFoundError, NotADirectoryError):
             if self.system:
                 return [path.rpartition("/")[2] for path in self.system.ls(self.path, detail=False)]
             return [entry.name for entry in Path(self.path).iterdir()]
@@ -68,6 +72,10 @@ class Location:
     def open(self) -> BinaryIO:
         with self.explained("read", UsageError):
             return self.system.open(self.path, "rb") if self.system else Path(self.path).open("rb")
+
+    def read(self) -> bytes:
+        with self.explained("read", UsageError), self.open() as file:
+            return file.read()
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -84,19 +92,24 @@ class Location:
             self.system.get_file(self.path, str(path))
 
     @contextmanager
-    def writing(self) -> Iterator[BinaryIO]:
+    def writing(self, failure: type[PacelineError] = RunError) -> Iterator[BinaryIO]:
         """The file is replaced in one step, so a crash or a full disk leaves the old one whole."""
-        with self.explained("write", RunError):
+        with self.explained("write", failure):
             if self.system:
-                self.system.makedirs(self.path.rpartition("/")[0], exist_ok=True)
+                self.make_parents()
                 with self.system.transaction, self.system.open(self.path, "wb") as file:
                     yield file
             else:
                 with _replacing(Path(self.path)) as file:
                     yield file
 
-    def write(self, data: bytes) -> None:
-        with self.writing() as file:
+    def make_parents(self) -> None:
+        """An object store has no folders, and a misspelt bucket must not be created."""
+        if self.path.startswith("/"):
+            self.system.makedirs(self.path.rpartition("/")[0], exist_ok=True)
+
+    def write(self, data: bytes, failure: type[PacelineError] = RunError) -> None:
+        with self.writing(failure) as file:
             file.write(data)
 
     def upload(self, path: Path) -> None:
@@ -140,8 +153,10 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
     # Or a power cut could keep the removal of an older file, and lose this one's name.
     with suppress(OSError):  # not every file system can sync a folder
         folder = os.open(path.parent, os.O_RDONLY)

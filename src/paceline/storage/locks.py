@@ -52,7 +52,7 @@ class Lease:
         self._released = threading.Event()
         if (seen := self._read()) is not None:
             self._wait_for_expiry(seen)
-        self._file.system.makedirs(folder.path, exist_ok=True)
+        self._file.make_parents()
         try:
             self._write(0, "create" if seen is None else "overwrite")
         except FileExistsError:

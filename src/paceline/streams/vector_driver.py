@@ -61,6 +61,7 @@ class VectorDriver:
         if faults := faults_in(vector.spec, vector.board.step(), faults):
             self._recover(stream, faults)
         elif ended.any():
+            self._crashes.forgive()
             self._send(stream, vector.finals, np.flatnonzero(ended))
 
     def _recover(self, stream: Stream, faults: Faults) -> None:

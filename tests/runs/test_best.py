@@ -1,0 +1,70 @@
+"""The best policy. A clock that only the test moves stands in for the real one."""
+
+import numpy as np
+import pytest
+
+import paceline as pl
+from paceline.loops.episodes import Played
+from paceline.runs import best
+from paceline.storage.location import Location
+from tests.envs import toys
+from tests.envs.driving import assert_same
+from tests.policy.untrained import untrained_for
+from tests.runs.running import lines_of, train
+
+
+class Scripted:
+    """An examination takes five stretches of a second each."""
+
+    def __init__(self, scores):
+        self.now, self.scores = 0.0, iter(scores)
+
+    def examining(self, policy):
+        for _ in range(5):
+            self.now += 1
+            yield None
+        yield Played(np.array([next(self.scores)]), None, None)
+
+    def close(self):
+        pass
+
+
+def test_it_keeps_the_highest_score_in_a_tenth_of_the_time(monkeypatch):
+    examiner, policy = Scripted([1, 7, 3, *[2] * 99]), untrained_for(toys.Count)
+    monkeypatch.setattr(best.time, "perf_counter", lambda: examiner.now)
+    keeper = best.Best(Location.of("best.safetensors"), examiner, 0, pytest.fail)
+    for _ in range(600):
+        examiner.now += 1
+        keeper.offer(lambda: policy, None)
+        keeper.work()
+        assert keeper.seconds <= examiner.now / 10 + 1
+    keeper.finish(policy, None, is_hurried=False)
+    assert 20 <= keeper.seconds <= examiner.now / 10
+    assert pl.load("best.safetensors").origin.score == 7
+
+    resumed = best.Best(Location.of("best.safetensors"), None, 0, pytest.fail)
+    resumed.finish(policy, 6, is_hurried=False)
+    assert pl.load("best.safetensors").origin.score == 7
+
+
+@pytest.mark.parametrize(("env", "workers"), [("CartPole-v1", 0), (toys.Drift, 1)])
+def test_evaluating_does_not_change_training(env, workers, monkeypatch):
+    monkeypatch.setattr(best, "_SHARE", 100)
+    options = {"steps": 400, "workers": workers}
+    plain = train(env, out="plain", settings={"eval_episodes": 0}, **options)
+    assert_same(train(env, out="run", **options).policy.state, plain.policy.state)
+    scores = [x["eval_return_mean"] for x in lines_of("run/metrics.jsonl") if "eval_steps" in x]
+    assert len(set(scores)) > 1
+    assert pl.load("run", checkpoint="best").origin.score >= max(scores)
+
+
+def test_an_environment_that_allows_no_second_copy_is_judged_by_training(monkeypatch, capsys):
+    class Alone(toys.Count):
+        def __init__(self):
+            super().__init__()
+            open("taken", "x").close()  # noqa: PTH123
+
+    monkeypatch.setattr(best, "_SHARE", 100)
+    assert train(Alone, envs=1, steps=200, out="run").steps >= 200
+    assert "now goes by training returns" in capsys.readouterr().err
+    assert pl.load("run", checkpoint="best").origin.score == 3
