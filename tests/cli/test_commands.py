@@ -59,10 +59,10 @@ def test_eval_rebuilds_the_environment(trained, folder):
 
 
 def test_a_taken_folder_is_refused_and_left_alone(trained, folder):
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     result = paceline(f"train CartPole-v1 --out {folder}")
     assert (result.status, "already holds a run" in result.err) == (2, True)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_a_failed_save_leaves_the_old_file_whole(monkeypatch):
         raise OSError("disk full")
 
     monkeypatch.setattr("os.fsync", full)
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(pl.RunError, match="disk full"):
         untrained_for(toys.Count, hidden=(3,)).save(FILE)
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 

@@ -86,12 +86,12 @@ def test_a_crash_is_learned_as_a_truncation_and_not_as_death():
     assert run.policy.value([0]) == pytest.approx(10, abs=0.2)
 
 
-def test_past_the_budget_the_run_is_saved_and_can_be_resumed():
+def test_past_the_budget_the_run_is_saved_and_can_be_resumed(capsys):
     env = partial(toys.Failing, after=19, for_good=True)
     with pytest.raises(ZeroDivisionError) as raised:
         train(env, steps=100, workers=0, out="run", settings={"max_crashes": 2})
     assert raised.traceback[-1].path.name == "toys.py"
-    assert "3 times in a row" in raised.value.__notes__[0]
+    assert "3 times in a row" in capsys.readouterr().err
     assert pl.load("run").origin.steps == int(checkpoints("run")[-1].stem) == 38
     Path("broken").unlink()
     run = train(partial(toys.Failing, after=999), steps=100, out="run", resume=True)

@@ -41,14 +41,8 @@ def evaluate(
             settings=assignments(settings, "--set"),
             **counts,
         )
-        emit(
-            {
-                "mean": result.mean,
-                "std": result.std,
-                "returns": result.returns,
-                "crashes": result.crashes,
-            }
-        )
+        scores = {"mean": result.mean, "std": result.std, "returns": result.returns}
+        emit(scores | ({"crashes": result.crashes} if result.crashes else {}))
     if not json:
         count = len(result.returns)
         crashes = f", with {result.crashes} crashes" if result.crashes else ""

@@ -66,7 +66,7 @@ def main() -> None:
     try:
         app(prog_name="paceline")
     except PacelineError as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_USAGE if isinstance(error, UsageError) else FAILED)
     except SystemExit as ending:
         leave_compiler_behind(ending)

@@ -48,7 +48,7 @@ class Crashes:
             self._streaks[row] = streak, self.steps
             if not self.steps or streak > self.budget:
                 if self.steps and self.budget:
-                    error.add_note(f"It failed {streak} times in a row, which is past max_crashes.")
+                    self._say(f"The environment failed {streak} times in a row, past max_crashes.")
                 raise error
             self._show(error)
 

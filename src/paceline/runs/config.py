@@ -84,7 +84,7 @@ class ServeSettings(RunSettings):
         super().__post_init__()
         if self.env_args or self.physics:
             raise UsageError(
-                "A simulator that connects takes no env_args or physics from the server."
+                "A simulator that connects takes no env_args and no physics."
             )
 
 
