@@ -22,6 +22,7 @@ from paceline.runs.config import ServeSettings
 from paceline.runs.display import Display
 from paceline.runs.job import Order, prepared
 from paceline.runs.outcome import Ending, Run
+from paceline.runs.scaling import Cluster
 from paceline.runs.trainer import Trainer
 from paceline.server import relaax_agent
 from paceline.server.network import Network
@@ -60,21 +61,30 @@ def train_on_clients(order: Order, service: Service) -> Run | Unserved:
         assert isinstance(settings, ServeSettings)
         total = None if job.config.is_open_ended else settings.steps
         display = stack.enter_context(Display(total, settings.time_limit, service.quiet))
+        cluster = Cluster(job.config, stack, stop, display.warn) if settings.ray else None
+        if cluster:
+            with stop.abandonable():
+                cluster.connect()
         trainers: list[Trainer] = []  # one, once the spaces are known
 
         def open_stream(spec: Spec) -> Stream:
             spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
             agent, is_open_ended = job.config.agent, job.config.is_open_ended
-            learner = Learner(agent, spec)
             threads = start_backend(agent, spec, settings.threads, int(settings.realtime))
             plan = Plan(
                 settings.seed, settings.steps, settings.envs, settings.realtime, is_open_ended
             )
-            loop = stack.enter_context(closing(Streaming(learner, server, plan, stop, Crashes())))
+            if cluster:
+                loop = cluster.serving_loop(spec, server, plan)
+            else:
+                loop = Streaming(Learner(agent, spec), server, plan, stop, Crashes())
+            stack.enter_context(closing(loop))
             run = replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
             begun = replace(job, config=replace(job.config, run=run))
             announce(begun.config, spec, display)
             trainers.append(Trainer(begun, loop, display, service.emit, started))
+            if cluster:
+                cluster.muster(loop)
             return loop.stream
 
         server = Server(service.network, open_stream, only_plays=False, say=display.warn)

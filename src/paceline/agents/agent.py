@@ -69,6 +69,7 @@ class Agent(NetworkSettings, ABC):
     # What a run uses when neither its flags nor a preset say.
     default_envs: ClassVar[int] = 8
     default_steps: ClassVar[int] = 500_000
+    updates_add_up: ClassVar[bool] = True  # whether several learners may combine their steps
 
     learning_rate: Schedule = setting(3e-4, "step size; a number or a schedule")
     max_grad_norm: NonNegative = setting(0.5, "gradients are shortened to this; 0 is off")

@@ -28,6 +28,7 @@ from paceline.networks.actor_critic import Actor, ActorCritic
 class TRPO(OnPolicyAgent):
     # Through a shared encoder, the critic's steps would move the policy out of its trust region.
     shares_encoder: ClassVar[bool] = False
+    updates_add_up: ClassVar[bool] = False  # a sum or a mean of steps is in no trust region
 
     learning_rate: Schedule = setting(1e-3, "the critic's step size")
     rollout: Size = 256

@@ -62,6 +62,8 @@ def serve(
     parent: options.From = None,
     checkpoint: options.Checkpoint = None,
     checkpoint_every: options.CheckpointEvery = None,
+    ray: options.Ray = None,
+    learners: options.Learners = None,
     quiet: options.Quiet = False,
     json: options.Json = False,
 ) -> None:
@@ -91,6 +93,8 @@ def serve(
         "episodes": episodes,
         "time_limit": time_limit,
         "max_episode_steps": max_episode_steps,
+        "ray": ray,
+        "learners": learners,
         "realtime": realtime or None,
         "checkpoint_every": checkpoint_every,
     }

@@ -11,6 +11,7 @@ class Stream(IntEnum):
     EVALUATION_ENVS = 2
     RESTARTS = 3
     JUDGING = 4
+    MEMBERS = 5
 
 
 def derive_seeds(seed: int, stream: Stream, count: int, *occasion: int) -> np.ndarray:

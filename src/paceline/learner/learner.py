@@ -4,7 +4,7 @@ On its way in, an observation gains its history and is normalised; a reward is c
 given its curiosity bonus. Loops and stored rows deal only in what the environment really said.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,11 +24,24 @@ class LearnerState(NamedTuple):
     normalizer: normalizer.Normalizer
     reward_scale: Moments | None
     curiosity: State | None = None
+    news: PyTree = None  # as `observed`, of the rows that a parameter server has not heard of
+
+    @property
+    def observed(self) -> PyTree:
+        return self.normalizer, self.reward_scale
+
+    def having_observed(self, observed: PyTree) -> "LearnerState":
+        return self._replace(normalizer=observed[0], reward_scale=observed[1])
+
+    def holding(self, arrays: list[Any]) -> "LearnerState":
+        """With the arrays of a state that has no news."""
+        structure = jax.tree.structure(self._replace(news=None))
+        return jax.tree.unflatten(structure, map(jnp.array, arrays))._replace(news=self.news)
 
     def for_acting(self) -> "LearnerState":
         """Without the parts that only learning needs."""
         agent = self.agent._replace(optimizer=None, targets=None)
-        return self._replace(agent=agent, curiosity=None)
+        return self._replace(agent=agent, curiosity=None, news=None)
 
 
 class Lane(NamedTuple):
@@ -50,8 +63,9 @@ class Learned(NamedTuple):
 
 
 class Learner:
-    def __init__(self, agent: Agent, spec: Spec) -> None:
-        self.agent, self.spec = agent, spec
+    def __init__(self, agent: Agent, spec: Spec, shares: bool = False) -> None:
+        """With `shares`, it is one of several on a parameter server."""
+        self.agent, self.spec, self._shares = agent, spec, shares
         self.needs = agent.needs(spec)
         self.lead = agent.history - 1  # rows that `update` needs before those of the agent
         # A critic that is fitted to each rollout does best on returns of about 1. Settings for
@@ -62,12 +76,13 @@ class Learner:
 
     def init(self, key: Array) -> LearnerState:
         agent_key, curiosity_key = jax.random.split(key)
-        return LearnerState(
+        state = LearnerState(
             self.agent.init(self.spec, agent_key),
             normalizer.init(self.spec.observation_space, self.agent.normalize),
             Moments.empty() if self.agent.scale_rewards else None,
             self._curiosity.init(self.spec, curiosity_key) if self._curiosity else None,
         )
+        return state._replace(news=state.observed if self._shares else None)
 
     def begin(self, state: LearnerState, lanes: int) -> Lane:
         def window(_: spaces.Path, leaf: spaces.Leaf) -> Array:
@@ -99,12 +114,15 @@ class Learner:
 
     def observe(self, state: LearnerState, fresh: Unroll) -> LearnerState:
         """Update the statistics. Each row must come here once, however often it is replayed."""
-        rewards = state.reward_scale
+        news = state.news and self._observe(state.news, fresh)
+        return state.having_observed(self._observe(state.observed, fresh))._replace(news=news)
+
+    def _observe(self, observed: PyTree, fresh: Unroll) -> PyTree:
+        observations, rewards = observed
         if rewards is not None:
             clipped = fresh._replace(steps=self._clipped(fresh.steps))
             rewards = self._rewards.observe(rewards, clipped, fresh.extras.reward_trace)
-        observations = normalizer.observe(state.normalizer, fresh)
-        return state._replace(normalizer=observations, reward_scale=rewards)
+        return normalizer.observe(observations, fresh), rewards
 
     def update(self, state: LearnerState, unroll: Unroll, key: Array, clock: Clock) -> Learned:
         """Learn from raw rows. Padding alone, or a loss that is not finite, changes nothing."""

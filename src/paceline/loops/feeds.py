@@ -15,7 +15,7 @@ from paceline.replay.samplers import PrioritizedSampler, UniformSampler
 from paceline.runtime import backend
 from paceline.storage.archive import MisfitError, Reader, Writer
 
-_MOST_METRICS = 32
+MOST_METRICS = 32
 
 
 class Totals(NamedTuple):
@@ -26,12 +26,12 @@ class Totals(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Totals":
-        return cls(jnp.int32(0), jnp.zeros(_MOST_METRICS))
+        return cls(jnp.int32(0), jnp.zeros(MOST_METRICS))
 
     def add(self, metrics: Metrics) -> "Totals":
-        if len(metrics) > _MOST_METRICS:
-            raise UsageError(f"An update may report {_MOST_METRICS} metrics, not {len(metrics)}.")
-        values = jnp.pad(jnp.array(list(metrics.values())), (0, _MOST_METRICS - len(metrics)))
+        if len(metrics) > MOST_METRICS:
+            raise UsageError(f"An update may report {MOST_METRICS} metrics, not {len(metrics)}.")
+        values = jnp.pad(jnp.array(list(metrics.values())), (0, MOST_METRICS - len(metrics)))
         return Totals(self.updates + 1, self.metrics + values)
 
 
@@ -126,6 +126,8 @@ class ReplayFeed(Feed):
             sampler = self.sampler.rate(state.feed, slots, learned.errors)
             return Fed(learned.state, sampler, self._add(state.totals, learned.metrics))
 
+        # The run's warm-up may be long over when a learner with an empty ring joins it.
+        has_time &= rows.filled >= min(self.needs.warmup // self.ring.lanes, self.ring.capacity)
         observed = self.learner.observe(state.learner, fresh)
         start = Fed(observed, state.feed.sampler, state.totals)
         state = jax.lax.fori_loop(0, due.astype(jnp.int32) * has_time, update, start)

@@ -58,11 +58,18 @@ class Done(NamedTuple):
 class Lockstep(Loop):
     is_repeatable = True
 
-    def __init__(self, learner: Learner, lanes: Lanes, seed: int, total_steps: int) -> None:
+    def __init__(
+        self,
+        learner: Learner,
+        lanes: Lanes,
+        seed: int,
+        total_steps: int,
+        make_feed: Callable[[Learner, Row], Feed] = feed_for,
+    ) -> None:
         """Resets the environments. The loop itself is compiled for its first chunk."""
         self.learner, self.lanes, self.stop = learner, lanes, lanes.stop
         self.crashes, self.compile_seconds = lanes.crashes, 0.0
-        self._total_steps = np.float32(total_steps)
+        self._total_steps, self._make_feed = np.float32(total_steps), make_feed
         self._feed: Feed  # made while `_init` is traced, once the shape of a row is known
         self._program: Callable[..., Any] | None = None
         self._mended = jax.jit(self._mend, donate_argnums=0)
@@ -101,8 +108,9 @@ class Lockstep(Loop):
     def raise_failure(self) -> None:
         self.lanes.raise_failure()
 
-    def start_from(self, state: LearnerState) -> None:
-        self.state = self.state._replace(learner=state)
+    def start_from(self, state: LearnerState, steps: int = 0) -> None:
+        self.steps = steps
+        self.state = self.state._replace(learner=state, steps=jnp.array(counter.from_int(steps)))
 
     def _save(self, archive: Writer) -> None:
         state = self.state
@@ -175,7 +183,7 @@ class Lockstep(Loop):
         env, step = self.lanes.begin(reset)
         clock = Clock(jnp.float32(0), jnp.float32(0))
         decision = jax.eval_shape(lambda: self.learner.act(learner, lane, step, key, clock, True))
-        self._feed = feed_for(self.learner, Row(decision.action, decision.extras, step))
+        self._feed = self._make_feed(self.learner, Row(decision.action, decision.extras, step))
         ring, feed = self._feed.ring.init(step), self._feed.init()
         steps = jnp.asarray(counter.from_int(0))
         state = LoopState(

@@ -59,10 +59,15 @@ class Moments(NamedTuple):
         offset = (values - origin).sum(axes, where=counted, keepdims=True) / entries
         variance = ((values - origin - offset) ** 2).sum(axes, where=counted) / entries
 
-        rows = counter.add(self.rows, real.sum())
-        new = real.sum() / jnp.maximum(counter.to_float(rows), 1)
-        shift = (origin + offset).reshape(self.mean.shape) - self.mean
-        variance = (1 - new) * self.variance + new * variance + new * (1 - new) * shift * shift
+        rows = jnp.stack([jnp.uint32(0), real.sum(dtype=jnp.uint32)])
+        return self.merge(Moments(rows, (origin + offset).reshape(self.mean.shape), variance))
+
+    def merge(self, other: "Moments") -> "Moments":
+        """`other` holds fewer than 2 ** 32 rows."""
+        rows = counter.add(self.rows, other.rows[1])
+        new, shift = other.rows[1] / jnp.maximum(counter.to_float(rows), 1), other.mean - self.mean
+        between = new * (1 - new) * shift * shift
+        variance = (1 - new) * self.variance + new * other.variance + between
         return Moments(rows, self.mean + new * shift, variance)
 
     @property

@@ -74,14 +74,18 @@ class Ring:
         self, state: RingState, change: Callable[[TimeStep, TimeStep], TimeStep]
     ) -> tuple[RingState, TimeStep]:
         """Replace the newest step with `change(the one before, the newest)`."""
-        rows = self._read(state.arrays, self.window(state.head - 1, 1))
+        rows = self.newest(state, 1)
         step = change(index(rows.step, 0), index(rows.step, 1))
         back = state._replace(head=(state.head - 1) % self.capacity, filled=state.filled - 1)
         return self.push(back, index(rows, 1)._replace(step=step)), step
 
     def latest(self, state: RingState, length: int) -> Unroll:
         """The last `length` transitions of every lane."""
-        return as_unroll(self._read(state.arrays, self.window(state.head - 1, length)))
+        return as_unroll(self.newest(state, length))
+
+    def newest(self, state: RingState, length: int) -> Row:
+        """The `length + 1` rows of those."""
+        return self._read(state.arrays, self.window(state.head - 1, length))
 
     def columns(self, state: RingState, ends: Array, lanes: Array, length: int) -> Unroll:
         """For each i, the `length` transitions of `lanes[i]` that finish on row `ends[i]`."""

@@ -12,7 +12,10 @@ from paceline.runs.recorder import PROGRESS
 
 
 def announce(config: Config, spec: Spec, display: Display) -> None:
-    counts = {name: getattr(config.run, name) for name in ("envs", "workers", "threads")}
+    counts = {
+        name: getattr(config.run, name)
+        for name in ("envs", "workers", "threads", "actors", "learners")
+    }
     shown = ", ".join(f"{name}: {count}" for name, count in counts.items() if count is not None)
     display.say(
         f"Training {type(config.agent).__name__} on {config.source.name} "

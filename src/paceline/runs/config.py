@@ -9,6 +9,7 @@ import msgspec
 import tomli_w
 
 from paceline.agents.agent import Agent
+from paceline.cluster.settings import ClusterSettings
 from paceline.core.errors import UsageError
 from paceline.core.quantities import parse_duration
 from paceline.core.seeds import Stream, derive_seeds
@@ -61,7 +62,7 @@ class EnvSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings(EnvSettings):
+class RunSettings(EnvSettings, ClusterSettings):
     steps: _Total
     threads: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
     stop_at: _Number | None = None
@@ -83,9 +84,11 @@ class ServeSettings(RunSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.env_args or self.physics:
-            raise UsageError(
-                "A simulator that connects takes no env_args and no physics."
-            )
+            raise UsageError("A simulator that connects takes no env_args and no physics.")
+        if self.actors:
+            raise UsageError("The simulators are a server's actors. It scales by --learners.")
+        if self.learners and self.realtime:
+            raise UsageError("Clients may wait for --learners, so that cannot be --realtime.")
 
 
 def _cannot_open(request: sources.Request) -> NoReturn:

@@ -92,7 +92,7 @@ class Display:
         left = (self._total - status["steps"]) / max(speed, 1e-3)
         if self._time_limit is not None:
             left = min(left, self._time_limit - status["seconds"])
-        remaining = timedelta(seconds=round(min(max(left, 0), 1e9)))
+        remaining = timedelta(seconds=round(min(max(left, 0), 1e9))) if speed else "?"
         return (
             f"{status['steps']:,}/{self._total:,} steps  {speed:,.0f}/s  {remaining} left  "
             f"return {score}"

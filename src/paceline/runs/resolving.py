@@ -13,6 +13,7 @@ from typing import Any
 
 from paceline.agents import presets, registry
 from paceline.agents.agent import Agent
+from paceline.cluster.settings import LOCAL
 from paceline.core.errors import UsageError
 from paceline.core.settings import refuse_unknown
 from paceline.core.user_code import as_code, code_name
@@ -43,6 +44,10 @@ def resolve(
     earlier_algo = inherited.pop("algo", None)
     source = _source(given.pop("env", inherited.pop("env", None)))
     algo, preset = given.pop("algo", earlier_algo or "ppo"), given.pop("preset", None)
+    if isinstance(algo, str) and algo.lower() == "a3c":
+        algo = "a2c"
+        if "learners" not in given | inherited:
+            raise UsageError("A3C is a2c on several learners. Add --ray local --learners N.")
     cls = registry.agent_class(algo) if isinstance(algo, str) else _class_of(algo)
     builtin = registry.builtin_name(cls)
     algorithm = builtin or (algo if isinstance(algo, str) else cls.__name__)
@@ -111,6 +116,11 @@ def _refuse_code(
                 f"{owner} names code, {name!r}, and a stored file never imports any. "
                 f"If you trust it, pass it as {flag}."
             )
+    if "ray" not in given and values.get("ray", LOCAL) != LOCAL:  # which could run code here
+        raise UsageError(
+            f"{owner} names a cluster, {values['ray']!r}, and a stored file never joins one. "
+            "If you trust it, pass it as --ray."
+        )
 
 
 def _source(env: Any) -> sources.Source:

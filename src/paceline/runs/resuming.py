@@ -21,7 +21,7 @@ _MAY_CHANGE = {
     *("steps", "episodes", "stop_at", "time_limit"),
     *("report_every", "eval_episodes", "policy_every"),
     *("checkpoint_every", "checkpoint_interval", "keep_checkpoints"),
-    *("workers", "threads", "realtime", "step_timeout", "max_crashes"),
+    *("workers", "threads", "realtime", "step_timeout", "max_crashes", "ray"),
 }
 
 
@@ -82,6 +82,8 @@ def notes(config: Config, header: Header, lost: int, is_repeatable: bool) -> lis
             "they count as truncated and fresh ones begin. Replay needs a Gymnasium simulator, or "
             'metadata["replayable"] = True.'
         )
+    if config.run.learners and "buffer_size" in config.agent.names():
+        found.append("Each learner's replay was its own, so it is filled again before learning.")
     then, now = header.settings.get("steps"), config.as_data().get("steps")
     values = {name: getattr(config.agent, name) for name in config.agent.names()}
     moved = [name for name, x in values.items() if isinstance(x, Linear) and x.steps is None]
@@ -95,6 +97,8 @@ def notes(config: Config, header: Header, lost: int, is_repeatable: bool) -> lis
 
 def _plain(name: str, value: Any) -> Any:
     """A file may have moved, or be named from another folder."""
+    if name in ("actors", "learners"):  # their number may change, but not the kind of run
+        return bool(value)
     if name in ("algo", "encoder") and value:
         return short_name(value)
     return Path(value).name if name == "env" and ".py:" in value else value

@@ -33,6 +33,11 @@ class Arrivals(NamedTuple):
     terminal: Any
     masks: Any = None
 
+    @classmethod
+    def of(cls, lanes: list[int], first: list[Any]) -> "Arrivals":
+        """All that an intake needs beside rows that are packed already."""
+        return cls(lanes, (), None, first, None, None)
+
 
 class _Record(NamedTuple):
     """All that goes into the program and comes out, packed together: each array costs time."""

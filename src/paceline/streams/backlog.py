@@ -61,10 +61,6 @@ class Backlog(Intake):
         self._program = compiled(self._replay, *arguments, donates_first=True)
         self.metric_names = self._feed.metric_names
 
-    @property
-    def lane_bytes(self) -> int:
-        return 0
-
     def grow(self, lanes: int) -> None:
         self._windows += [deque(maxlen=self._window_rows) for _ in range(len(self._windows), lanes)]
 

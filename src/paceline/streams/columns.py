@@ -84,6 +84,11 @@ class Columns(Intake):
         self._close(full)
         return self._is_due(len(full)) and self._submit()
 
+    def add_columns(self, blocks: list[list[np.ndarray]]) -> None:
+        """Whole columns that were collected elsewhere, as one update."""
+        rows = [np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True)]
+        self.queue.append(Batch(rows, self._real_steps(rows)))
+
     def learn(self, batch: Batch, clock: Clock) -> Totals | None:
         arrays, version = self._weights.latest
         lags = np.uint32(version) - self._packing.views(batch.rows).extras.version[self._lead + 1 :]
@@ -128,8 +133,10 @@ class Columns(Intake):
         heads, news = (np.array([of[i] for i in lanes], int) for of in (self._heads, self._news))
         at = np.array(lanes, int) * window + (heads + np.arange(window)[:, None]) % window
         rows = [recent[at] for recent in self._recent]
-        outcomes = self._packing.views([array[self._lead + 1 :] for array in rows]).step
-        return Batch(rows, (outcomes.first == 0) & (np.arange(rollout)[:, None] >= rollout - news))
+        return Batch(rows, self._real_steps(rows) & (np.arange(rollout)[:, None] >= rollout - news))
+
+    def _real_steps(self, rows: list[np.ndarray]) -> np.ndarray:
+        return self._packing.views([array[self._lead + 1 :] for array in rows]).step.first == 0
 
     def _submit(self) -> bool:
         self._close(list(self._news))

@@ -34,11 +34,12 @@ class Intake(ABC):
         self._seed, self._jobs = seed.tolist(), 0
 
     @property
-    @abstractmethod
-    def lane_bytes(self) -> int: ...
+    def lane_bytes(self) -> int:
+        return 0
 
-    @abstractmethod
-    def grow(self, lanes: int) -> None: ...
+    def grow(self, lanes: int) -> None:
+        """Make room for this many lanes."""
+        return
 
     @abstractmethod
     def add(self, arrivals: Arrivals, rows: list[np.ndarray]) -> bool:
@@ -48,9 +49,12 @@ class Intake(ABC):
     def learn(self, batch: Any, clock: Clock) -> Totals | None:
         """Learn from an entry of the queue, and publish the weights."""
 
-    @abstractmethod
     def waiting_steps(self) -> int:
         """How many have no fate yet."""
+        return 0
+
+    def gauges(self) -> dict[str, Any]:
+        return {}
 
     def save(self, archive: Writer) -> None:
         """Rows that are still waiting are not kept."""

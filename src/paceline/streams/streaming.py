@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Protocol
@@ -26,7 +27,7 @@ from paceline.streams.actor import Actor, Arrivals
 from paceline.streams.backlog import Backlog
 from paceline.streams.columns import Columns
 from paceline.streams.intake import Intake
-from paceline.streams.stream import Stream
+from paceline.streams.stream import Episode, Stream
 from paceline.streams.study import Study
 from paceline.streams.weights import Weights
 
@@ -56,6 +57,8 @@ class Plan:
     envs: int  # the lanes that the settings are meant for
     realtime: bool = False
     open_ended: bool = False
+    acts: bool = True  # whether actions are chosen in this process
+    intake: Callable[[Learner, Weights], Intake] | None = None  # in place of the usual one
 
 
 class LearningStream(Stream):
@@ -66,9 +69,13 @@ class LearningStream(Stream):
         state = jax.jit(lambda words: strongly_typed(learner.init(make_key(words))))(seeds[0])
         self.weights, self._plan = Weights(state), plan
         super().__init__(learner.spec, Actor(learner, self.weights, seeds[1]), Clock(*np.zeros(2)))
-        self.actor.program(1, explore=True)
-        needs, actor = learner.needs, self.actor
-        if isinstance(needs, Replay):
+        if plan.acts:
+            self.actor.program(1, explore=True)
+        self.needs = needs = learner.needs
+        actor = self.actor
+        if plan.intake is not None:
+            self.intake = plan.intake(learner, self.weights)
+        elif isinstance(needs, Replay):
             self.intake = Backlog(
                 learner, needs, self.weights, actor.example, plan.envs, seeds[2], plan.realtime
             )
@@ -89,8 +96,18 @@ class LearningStream(Stream):
         self.finished, self.wants_pause, self.solved = [], False, False
 
     def _learn(self, arrivals: Arrivals, rows: list[np.ndarray]) -> None:
-        if not self.intake.add(arrivals, rows):
-            return
+        if self.intake.add(arrivals, rows):
+            self.settle()
+
+    def count(self, steps: int, episodes: list[Episodes]) -> None:
+        """Steps that were made elsewhere, and the episodes that ended within them."""
+        for part in episodes:
+            columns = (column.tolist() for column in part._replace(steps=part.steps + self.steps))
+            self.finished += map(Episode._make, zip(*columns, strict=True))
+        self.steps += steps
+
+    def settle(self) -> None:
+        """Learn from what the intake has queued, and see whether that meets a limit."""
         self.study.notify()
         limits = self._limits
         if limits.recent_return < np.inf:
@@ -182,7 +199,7 @@ class Streaming(Loop):
             gauges["policy_lag"] = stream.intake.lag_sum / max(1, fates["learned"])
         if stream.greedy_returns:
             gauges["eval_return_mean"] = fmean(stream.greedy_returns)
-        return gauges | self._driver.gauges()
+        return gauges | stream.intake.gauges() | self._driver.gauges()
 
     def close(self) -> None:
         self.stream.study.close()

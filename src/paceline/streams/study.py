@@ -6,13 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from paceline.core.types import Clock
+from paceline.loops.feeds import MOST_METRICS
 from paceline.streams.intake import Intake
 
 
 class Study:
     def __init__(self, intake: Intake, clock: Callable[[], Clock], realtime: bool) -> None:
         self._intake, self._clock = intake, clock
-        self._updates, self._sums = 0, np.zeros(len(intake.metric_names))
+        self._updates, self._sums = 0, np.zeros(MOST_METRICS)
         self._lock, self._wanted = threading.Lock(), threading.Event()
         self._closing = False
         self.busy = threading.Lock()  # held while an update owns the replay store
@@ -34,7 +35,7 @@ class Study:
         with self._lock:
             updates, sums = self._updates, self._sums.tolist()
             self._updates, self._sums[:] = 0, 0
-        return updates, dict(zip(self._intake.metric_names, sums, strict=True))
+        return updates, dict(zip(self._intake.metric_names, sums, strict=False))
 
     def close(self) -> None:
         self._closing = True
@@ -56,6 +57,6 @@ class Study:
                 if totals is not None:
                     with self._lock:
                         self._updates += int(totals.updates)
-                        self._sums += np.asarray(totals.metrics)[: len(self._sums)]
+                        self._sums[: len(totals.metrics)] += np.asarray(totals.metrics)
         except Exception as error:
             self.failure = error

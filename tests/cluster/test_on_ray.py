@@ -1,0 +1,126 @@
+"""Runs on one private Ray, which listens on loopback alone."""
+
+import ipaddress
+import os
+import signal
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+import ray
+from paceline_client import Client
+
+import paceline as pl
+from paceline.cluster.connection import connected
+from paceline.maths import counter
+from tests.envs import toys
+from tests.envs.processes import PATIENCE, output_of, started
+from tests.runs.running import lines_of, train
+from tests.server.running import BOX, TWO, serving
+
+train = partial(train, ray="local", out="run", resume=True)
+
+
+@pytest.fixture
+def cluster():
+    with connected("local", 3):
+        yield
+
+
+def members():
+    children = psutil.Process().children(recursive=True)
+    return [child for child in children if "_Host" in " ".join(child.cmdline())]
+
+
+def test_a_private_ray_is_closed_to_others(cluster):
+    children = psutil.Process().children(recursive=True)
+    sockets = [x for child in children for x in child.net_connections() if x.status == "LISTEN"]
+    addresses = [ipaddress.ip_address(x.laddr.ip) for x in sockets]
+    assert addresses
+    assert all((getattr(x, "ipv4_mapped", None) or x).is_loopback for x in addresses)
+    assert not any("dashboard.py" in " ".join(child.cmdline()) for child in children)
+    address = ray.get_runtime_context().gcs_address
+    script = f"import ray._raylet as r; r.GcsClient('{address}').internal_kv_get(b'a', None, 5)"
+    with started("-c", script, variables={"RAY_AUTH_TOKEN": "wrong"}) as stranger:
+        assert "Authentication" in stranger.communicate(timeout=PATIENCE)[1]
+
+
+def test_synchronous_actors_keep_their_budget_through_a_kill_a_hang_and_a_resume(cluster, capsys):
+    seen = []
+
+    def disturb(metrics):
+        seen.append(metrics)
+        if len(seen) == 3:
+            members()[0].kill()
+        if (metrics["members"], metrics["replaced_members"]) == (2, 1) and not frozen:
+            frozen.append(members()[0])
+            frozen[0].suspend()
+        return (metrics["members"], metrics["replaced_members"]) != (2, 2)
+
+    frozen, options = [], {"actors": 2, "envs": 4, "settings": {"step_timeout": 2}}
+    try:
+        first = train(toys.Draw, steps="1M", report_every=120, callback=disturb, **options)
+    finally:
+        for process in filter(psutil.Process.is_running, frozen):
+            process.kill()
+    assert first.stopped_by == "callback"
+    assert capsys.readouterr().err.count("is being replaced") == 2
+    assert sum(report["members"] == 1 for report in seen) > 2  # it went on meanwhile
+
+    run = train(toys.Draw, steps=first.steps + 120, **options | {"actors": 1})
+    report = lines_of("run/metrics.jsonl")[-1]
+    # A rollout of four rows holds three steps and a reset.
+    assert report["learned_steps"] == run.steps - report["stale_steps"] == 12 * run.updates
+    assert counter.to_int(run.policy.state.normalizer[0].rows) == report["learned_steps"]
+    assert (report["policy_lag"], run.return_mean, 3 * run.episodes) == (0, 3, run.steps)
+
+
+def test_actors_fill_a_learners_replay(cluster):
+    agent = pl.DQN(hidden=(16,), warmup=100, gamma=0.5, n_step=1, updates_per_step=1.0)
+    settings = {"actor_exploration": [1.0, 0.5], "scale_rewards": False}
+    run = train(toys.Count, algo=agent, actors=2, steps=3000, settings=settings)
+    assert run.updates == pytest.approx(run.steps - 100, abs=64)
+    values = [run.policy.value([count]) for count in range(3)]
+    assert values == pytest.approx([1.75, 1.5, 1], abs=0.05)
+
+
+def test_a3c_learns_with_bounded_staleness_and_resumes(cluster):
+    options = {"algo": "a3c", "learners": 2, "envs": 8, "settings": {"max_lag": 3}}
+    first = train("jax/CartPole-v1", steps=20_000, **options)
+    run = train("jax/CartPole-v1", steps=40_000, **options)
+    reports = lines_of("run/metrics.jsonl")
+    assert 0 < max(report["staleness_max"] for report in reports) <= 3
+    assert run.updates > first.updates
+    assert pl.evaluate(run).mean > 100  # untrained policies last about 10 steps, or 22 at random
+
+
+def test_an_environment_that_never_worked_fails_the_run_with_its_traceback(cluster):
+    with pytest.raises(pl.EnvError, match=r"(?s)toys\.py.*the simulator broke"):
+        train(partial(toys.Failing, after=0), actors=1)
+
+
+@pytest.mark.parametrize("options", ["--algo a2c --set combine=average", "--algo dqn"])
+def test_serve_deals_its_clients_among_learners(options):
+    small = "--set hidden=[] --set rollout=8 --set learning_rate=0.05 --envs 2"
+    small += " --set warmup=50" * ("dqn" in options)
+    with serving(*f"{options} {small} --ray local --learners 2 --out run".split()) as server:
+        agents = [Client(server.address, BOX, TWO) for _ in range(2)]
+        actions = [agent.start([0, 0]) for agent in agents]
+        for _ in range(1000):
+            actions = [x.step([0, 0], action) for x, action in zip(agents, actions, strict=True)]
+        family = psutil.Process(server.process.pid).children(recursive=True)
+        *_, report, summary = server.finish(signal.SIGTERM)
+    assert (summary["steps"], report["members"]) == (2000, 2)
+    assert report["learned_steps"] > 1800
+    assert pl.load("run").act([0, 0])[0] == 1
+    assert not psutil.wait_procs(family, timeout=20)[1]
+
+
+def test_a_second_node_gets_the_users_files_and_the_run_outlives_it():
+    script = Path(__file__).with_name("two_nodes.py")
+    print(output_of(str(script), os.fspath(Path.cwd())))
+    reports = lines_of("run/metrics.jsonl")
+    assert (reports[0]["members"], reports[-1]["replaced_members"]) == (2, 1)
+    assert reports[-1]["steps"] >= 60_000
+    assert pl.evaluate("run", "CartPole-v1").mean > 300
