@@ -11,10 +11,15 @@ from gymnasium.wrappers import AtariPreprocessing, TimeLimit
 
 from paceline.core.errors import UsageError, missing_extra
 from paceline.core.user_code import load_from_file
+from paceline.envs import physics
 
 _EXTRAS = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco", "ale_py": "atari"}
 # Simulators that neither crash their process nor mind which thread steps them.
 _SAFE = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", *_EXTRAS)
+
+
+class UnknownArgumentError(UsageError):
+    """The environment does not take one of its `env_args`."""
 
 
 def is_single(env: Any) -> TypeGuard[gym.Env]:
@@ -28,6 +33,7 @@ class Maker:
     env_args: dict[str, Any] = field(default_factory=dict)
     max_episode_steps: int | None = None
     module: str | None = None  # to import first, as in `module:Id-v0`
+    factors: dict[str, float] | None = None  # of its physics
 
     @property
     def is_safe(self) -> bool:
@@ -48,6 +54,16 @@ class Maker:
         return str(getattr(self.target, "entry_point", "")).startswith("ale_py")
 
     def __call__(self) -> Any:
+        env = self._make()
+        if self.factors and is_single(env):  # any other kind is refused when it is opened
+            try:
+                physics.scale(env, self.factors)
+            except UsageError:
+                env.close()
+                raise
+        return env
+
+    def _make(self) -> Any:
         if self.module:
             importlib.import_module(self.module)
         try:
@@ -58,7 +74,8 @@ class Maker:
         except TypeError as error:
             for name in self.env_args:
                 if f"unexpected keyword argument {name!r}" in str(error):
-                    raise UsageError(f"The environment takes no argument {name!r}.") from None
+                    message = f"The environment takes no argument {name!r}."
+                    raise UnknownArgumentError(message) from None
             if error.__traceback__ and not error.__traceback__.tb_next:  # the call itself failed
                 raise UsageError(f"{error}. Check the arguments given by --env-arg.") from None
             raise

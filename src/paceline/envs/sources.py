@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 from paceline.core.errors import UsageError, missing_extra, suggest
 from paceline.core.types import Spec
 from paceline.core.user_code import code_name, names_a_file
-from paceline.envs import gym_ids, masks
+from paceline.envs import gym_ids, masks, physics
 from paceline.envs.batch import HostBatch, JaxBatch, checked_spec
 from paceline.envs.makers import Maker, is_single
 from paceline.envs.pool import Pool
@@ -36,6 +36,7 @@ class Request(NamedTuple):
     max_episode_steps: int | None
     step_timeout: float | None = None
     physics: dict[str, float] | None = None  # factors
+    draw: Callable[[Maker], Any] | None = None  # makes a copy that shows itself
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,12 @@ def _resolve_name(name: str) -> Source:
 def _open_built_in(class_name: str, request: Request) -> JaxBatch:
     import paceline.envs.classic_control as classic_control
 
+    if request.draw:
+        env_id = next(name for name in BUILT_IN if BUILT_IN[name] == class_name)
+        raise UsageError(
+            f"{env_id} cannot be drawn, but Gymnasium's version of it can. "
+            f"Name that: paceline eval RUN {env_id.removeprefix('jax/')}"
+        )
     return _open_jax(Maker(getattr(classic_control, class_name), request.env_args)(), request)
 
 
@@ -107,13 +114,17 @@ def _open_gymnax(task: str, request: Request) -> JaxBatch:
 def _open_envpool(task: str, request: Request) -> HostBatch:
     from paceline.envs.envpool_adapter import open_envpool
 
+    _refuse_what_needs_a_copy(request, "EnvPool's")
     limit = {"max_episode_steps": request.max_episode_steps} if request.max_episode_steps else {}
     return open_envpool(task, request.copies, request.seed, request.env_args | limit)
 
 
 def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
     """What a function makes is only known once it has been called."""
-    maker = Maker(target, request.env_args, request.max_episode_steps, module)
+    physics.refuse_unknown(request.physics or {})
+    maker = Maker(target, request.env_args, request.max_episode_steps, module, request.physics)
+    if request.draw:
+        maker = Maker(functools.partial(request.draw, maker))
     pool = Pool(maker, request.copies, request.workers, request.seed, request.step_timeout)
     try:
         found = pool.inspect()
@@ -132,6 +143,11 @@ def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
         raise UsageError("This environment exists already, so it cannot take env_args.")
     if not is_single(env):
         return _open_batched(env, request, None)
+    if request.physics:
+        raise UsageError(
+            "This environment exists already, and physics would change it for good. "
+            "Pass its id, or a function that makes it."
+        )
     if request.workers:
         raise UsageError("Workers need a function that makes the environment, not the environment.")
     return _open_made(lambda: _Borrowed(env), None, request._replace(copies=1, workers=0))
@@ -142,6 +158,7 @@ def _open_batched(env: Any, request: Request, remake: Remake | None) -> HostBatc
         return _open_jax(env, request)
     if not isinstance(env, VectorEnv):
         raise _not_an_environment(env)
+    _refuse_what_needs_a_copy(request, "a VectorEnv")
     if request.max_episode_steps is not None:
         raise UsageError(
             "A VectorEnv resets its copies itself, so max_episode_steps cannot apply. "
@@ -151,10 +168,18 @@ def _open_batched(env: Any, request: Request, remake: Remake | None) -> HostBatc
 
 
 def _open_jax(env: Any, request: Request) -> JaxBatch:
+    _refuse_what_needs_a_copy(request, "a JAX environment")
     limit = request.max_episode_steps or getattr(env, "max_episode_steps", None)
     spec = checked_spec(env.observation_space, env.action_space, limit)
     spec = masks.with_mask_source(spec, {}, hasattr(env, masks.METHOD))
     return JaxBatch(env, spec, request.copies)
+
+
+def _refuse_what_needs_a_copy(request: Request, kind: str) -> None:
+    if request.physics:
+        raise physics.not_mujoco(kind)
+    if request.draw:
+        raise UsageError(f"Only a single Gymnasium environment can be drawn, and this is {kind}.")
 
 
 def _is_jax_env(env: Any) -> bool:
