@@ -28,8 +28,13 @@ if TYPE_CHECKING:
     from paceline.core.errors import RunError as RunError
     from paceline.core.errors import UsageError as UsageError
     from paceline.core.schedules import Linear as Linear
+    from paceline.evaluation import Comparison as Comparison
     from paceline.evaluation import Evaluation as Evaluation
+    from paceline.evaluation import GroupEvaluation as GroupEvaluation
+    from paceline.evaluation import Variant as Variant
+    from paceline.evaluation import compare as compare
     from paceline.evaluation import evaluate as evaluate
+    from paceline.evaluation import vary as vary
     from paceline.exporting.export import export as export
     from paceline.plotting.plot import plot as plot
     from paceline.policy.loading import load as load
@@ -42,8 +47,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "train": "training",
     "Run": "runs.outcome",
-    "evaluate": "evaluation",
-    "Evaluation": "evaluation",
+    **dict.fromkeys(["evaluate", "compare", "vary", "Evaluation"], "evaluation"),
+    **dict.fromkeys(["Comparison", "GroupEvaluation", "Variant"], "evaluation"),
     "check": "checking.check",
     "Report": "checking.report",
     "export": "exporting.export",

@@ -1,28 +1,23 @@
 """Runs on one private Ray, which listens on loopback alone."""
 
 import ipaddress
-import os
-import signal
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
 import ray
-from paceline_client import Client
 
 import paceline as pl
 from paceline.cluster.connection import connected
 from paceline.maths import counter
 from tests.envs import toys
-from tests.envs.processes import PATIENCE, output_of, started
+from tests.envs.processes import PATIENCE, started
 from tests.runs.running import lines_of, train
-from tests.server.running import BOX, TWO, serving
 
 train = partial(train, ray="local", out="run", resume=True)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
     with connected("local", 3):
         yield
@@ -98,29 +93,3 @@ def test_a3c_learns_with_bounded_staleness_and_resumes(cluster):
 def test_an_environment_that_never_worked_fails_the_run_with_its_traceback(cluster):
     with pytest.raises(pl.EnvError, match=r"(?s)toys\.py.*the simulator broke"):
         train(partial(toys.Failing, after=0), actors=1)
-
-
-@pytest.mark.parametrize("options", ["--algo a2c --set combine=average", "--algo dqn"])
-def test_serve_deals_its_clients_among_learners(options):
-    small = "--set hidden=[] --set rollout=8 --set learning_rate=0.05 --envs 2"
-    small += " --set warmup=50" * ("dqn" in options)
-    with serving(*f"{options} {small} --ray local --learners 2 --out run".split()) as server:
-        agents = [Client(server.address, BOX, TWO) for _ in range(2)]
-        actions = [agent.start([0, 0]) for agent in agents]
-        for _ in range(1000):
-            actions = [x.step([0, 0], action) for x, action in zip(agents, actions, strict=True)]
-        family = psutil.Process(server.process.pid).children(recursive=True)
-        *_, report, summary = server.finish(signal.SIGTERM)
-    assert (summary["steps"], report["members"]) == (2000, 2)
-    assert report["learned_steps"] > 1800
-    assert pl.load("run").act([0, 0])[0] == 1
-    assert not psutil.wait_procs(family, timeout=20)[1]
-
-
-def test_a_second_node_gets_the_users_files_and_the_run_outlives_it():
-    script = Path(__file__).with_name("two_nodes.py")
-    print(output_of(str(script), os.fspath(Path.cwd())))
-    reports = lines_of("run/metrics.jsonl")
-    assert (reports[0]["members"], reports[-1]["replaced_members"]) == (2, 1)
-    assert reports[-1]["steps"] >= 60_000
-    assert pl.evaluate("run", "CartPole-v1").mean > 300

@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -29,7 +28,7 @@ RAY = (
     "from ray._private.node import Node; from ray.scripts.scripts import main; "
     "Node.start_api_server = lambda *_, **__: None; main()"
 )
-CAN_ISOLATE = "unshare --net --mount sh -c 'ip link add a type veth && mount -t tmpfs none /mnt'"
+CAN_ISOLATE = "unshare --net --mount sh -c 'ip link add type veth && mount -t tmpfs none /mnt'"
 
 
 def kill(process):
@@ -42,12 +41,6 @@ def kill(process):
 
 def shell(command):
     return subprocess.run(command, shell=True, capture_output=True).returncode == 0
-
-
-def answers(host, port):
-    with suppress(OSError), socket.create_connection((host, port), 1):
-        return True
-    return False
 
 
 def main(folder, is_isolated):
@@ -78,7 +71,7 @@ def main(folder, is_isolated):
             )
             holder.stdout.readline()
             inside = ["nsenter", "-nm", "-t", str(holder.pid)]
-            assert shell(f"ip link add here type veth peer name there netns {holder.pid}")
+            assert shell(f"ip link add name here type veth peer name there netns {holder.pid}")
             for prefix, link, address in (("", "here", head), (" ".join(inside), "there", second)):
                 steps = (
                     "link set lo up",
@@ -92,14 +85,15 @@ def main(folder, is_isolated):
         with socket.create_server((head, 0)) as probe:
             port = probe.getsockname()[1]
 
-        node = [sys.executable, "-c", RAY, "start", "--block", "--num-cpus=1"]
-        node += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
-        start(*node, f"--node-ip-address={head}", "--head", f"--port={port}", cwd="/")
-        while not answers(head, port):
-            time.sleep(0.1)
-        joining = (f"--node-ip-address={second}", f"--address={head}:{port}")
-        other = start(*inside, *node, *joining, cwd="/")
-        time.sleep(3)  # until the head's own node has registered
+        def start_node(prefix, *options):
+            node = [sys.executable, "-u", "-c", RAY, "start", "--block", "--num-cpus=1", *options]
+            node += ["--object-store-memory=80000000", "--min-worker-port=0", "--max-worker-port=0"]
+            process = start(*prefix, *node, cwd="/", stdout=subprocess.PIPE)
+            assert any(b"Ray runtime started" in line for line in process.stdout)
+            return process
+
+        start_node([], f"--node-ip-address={head}", "--head", f"--port={port}")
+        other = start_node(inside, f"--node-ip-address={second}", f"--address={head}:{port}")
 
         command = f"train code/env.py:make --preset CartPole-v1 --steps 60k --ray {head}:{port}"
         command += " --actors 2 --out run --json --set step_timeout=2"
