@@ -39,6 +39,9 @@ PEERS = {
         python=(3, 11),
         has_env_processes=True,
     ),
+    "rllib": Peer(
+        "RLlib", pip_installs=(("torch==2.13.0",), ("ray[rllib]==2.61.*",)), python=(3, 11)
+    ),
     "rejax": Peer("Rejax", pip_installs=(("rejax==0.1.3", "gymnax<1"),)),
     "rltools": Peer("RLtools", pip_installs=(("rltools==2.2.1", "gymnasium[mujoco]"),)),
 }

@@ -1,0 +1,1 @@
+"""Kills, signals and long runs, on real processes."""

@@ -1,0 +1,1 @@
+"""What a cluster gains, and what its traffic costs."""
