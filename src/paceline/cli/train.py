@@ -6,7 +6,7 @@ import typer
 
 from paceline.cli import options
 from paceline.cli.options import Count, assignments, option
-from paceline.cli.output import exit_as, json_lines, summary
+from paceline.cli.output import FAILED, exit_as, json_lines, summary
 
 
 def train(
@@ -17,6 +17,7 @@ def train(
     algo: options.Algo = None,
     steps: Annotated[Count, option("N", "Environment steps, such as 100k or 1e6.")] = None,
     seed: options.Seed = None,
+    seeds: Annotated[Count, option("N", "Train N seeds in parallel, from --seed upward.")] = None,
     envs: options.Envs = None,
     workers: options.Workers = None,
     threads: options.Threads = None,
@@ -45,6 +46,7 @@ def train(
         "algo": algo,
         "steps": steps,
         "seed": seed,
+        "seeds": seeds,
         "envs": envs,
         "workers": workers,
         "threads": threads,
@@ -59,11 +61,12 @@ def train(
         "checkpoint_every": checkpoint_every,
     }
     with json_lines(json) as emit:
+        from paceline.groups.outcome import Group
         from paceline.runs.job import Order
-        from paceline.runs.opening import run_training
+        from paceline.training import carry_out
 
-        run = run_training(
-            Order(flags, changes, config, out, resume, parent, checkpoint), quiet, emit
-        )
-        emit(summary(run))
+        run = carry_out(Order(flags, changes, config, out, resume, parent, checkpoint), quiet, emit)
+        emit(run.as_data() if isinstance(run, Group) else summary(run))
+    if isinstance(run, Group) and run.errors and run.signal is None:
+        raise typer.Exit(FAILED)
     exit_as(run)

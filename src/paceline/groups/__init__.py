@@ -1,0 +1,1 @@
+"""Training several seeds at once, each in a process of its own."""
