@@ -31,17 +31,23 @@ if TYPE_CHECKING:
     from paceline.evaluation import Evaluation as Evaluation
     from paceline.evaluation import evaluate as evaluate
     from paceline.exporting.export import export as export
+    from paceline.groups.outcome import Group as Group
     from paceline.plotting.plot import plot as plot
     from paceline.policy.loading import load as load
     from paceline.policy.policy import Policy as Policy
     from paceline.runs.outcome import Run as Run
     from paceline.training import train as train
+    from paceline.tuning.outcome import Study as Study
+    from paceline.tuning.tune import tune as tune
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "train": "training",
     "Run": "runs.outcome",
+    "Group": "groups.outcome",
+    "tune": "tuning.tune",
+    "Study": "tuning.outcome",
     "evaluate": "evaluation",
     "Evaluation": "evaluation",
     "check": "checking.check",

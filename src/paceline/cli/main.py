@@ -15,6 +15,7 @@ from paceline.cli.output import BAD_USAGE, FAILED, leave_compiler_behind
 from paceline.cli.plot import plot
 from paceline.cli.serve import serve
 from paceline.cli.train import train
+from paceline.cli.tune import tune
 from paceline.core.errors import PacelineError, UsageError
 
 app = typer.Typer(
@@ -44,7 +45,7 @@ def root(
 app.command()(train)
 app.command()(serve)
 app.command("eval")(evaluate)
-for command in (export, plot, check, new):
+for command in (export, plot, tune, check, new):
     app.command()(command)
 
 

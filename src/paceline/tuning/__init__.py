@@ -1,0 +1,1 @@
+"""Searching for the settings that suit an environment."""
