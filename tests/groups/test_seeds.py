@@ -107,6 +107,7 @@ def test_a_signal_saves_every_seed_and_a_kill_leaves_nothing_running():
             assert (process.returncode, summary["failed"], "Traceback" in err) == (130, [], False)
             saved = {x["seed"]: x["steps"] for x in summary["seeds"] if x["steps"]}
             assert saved
+            assert f"--resume --out g {toys.__file__}:Drift" in err.replace("'", "")
             assert saved == {seed: pl.load(f"g/seed-{seed}").origin.steps for seed in saved}
 
 

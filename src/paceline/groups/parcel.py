@@ -35,12 +35,15 @@ class Parcel:
         given = {**order.changes, **{k: v for k, v in order.flags.items() if v is not None}}
         run = {name: getattr(config.run, name) for name in RunSettings.names()}
         settings = {k: v for k, v in run.items() if v is not None and k != "time_limit"}
-        if not config.envs_were_chosen and config.run.envs == config.agent.default_envs:
+        if (
+            not (config.envs_were_chosen or config.preset)
+            and config.run.envs == config.agent.default_envs
+        ):
             del settings["envs"]  # a VectorEnv has its own number
-        settings |= {name: getattr(config.agent, name) for name in config.agent.names()}
+        settings |= config.agent.as_data() | {"preset": config.preset or "none"}
         # Code goes as the user named it, since what a file defines cannot be imported by name.
-        settings |= {"algo": given.get("algo", config.algorithm), "preset": "none"}
-        settings["encoder"] = given.get("encoder", settings["encoder"])
+        settings["algo"] = given.get("algo", config.algorithm)
+        settings["encoder"] = given.get("encoder", config.agent.encoder)
         try:
             maker = Maker(given.get("env", config.source.name))
             if (recipe := recipes.pack(maker, required=False)) is None:

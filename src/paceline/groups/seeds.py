@@ -17,7 +17,7 @@ from paceline.groups.folder import recorded
 from paceline.groups.outcome import Group, PackedRun
 from paceline.groups.parcel import Parcel
 from paceline.groups.planning import ERROR, SETTINGS, Plan, plan
-from paceline.groups.wording import Errors, describe_scores
+from paceline.groups.wording import Errors, command, describe_scores
 from paceline.runs.display import Display, format_return
 from paceline.runs.job import Order
 from paceline.runs.opening import run_training
@@ -66,7 +66,7 @@ class _Seeds:
         callback: Callback | None,
         started: float,
     ) -> None:
-        _, self._settings, self._folder = planned
+        self._config, self._settings, self._folder = planned
         self._crew, self._stop, self._display = crew, stop, display
         self._callback, self._started = callback, started
         self.numbers = list(range(self._settings.seed, self._settings.seed + self._settings.seeds))
@@ -105,7 +105,8 @@ class _Seeds:
             so_far = " so far" if group.stopped_by else ""
             self._display.say(f"Return{so_far}: {describe_scores(list(group.returns.values()))}")
         if group.stopped_by:
-            how = f". To go on: paceline train --resume --out {folder}" if folder else ""
+            again = command("train --resume --out", folder, self._config)
+            how = f". To go on: {again}" if folder else ""
             self._display.say(REASONS[group.stopped_by] + how)
         if group.errors:
             where = f" Each has its error in {folder}/seed-N/{ERROR}." if folder else ""

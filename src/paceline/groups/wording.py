@@ -1,8 +1,11 @@
-"""How scores and errors of several seeds are put to the user."""
+"""How scores, errors and next steps are put to the user."""
 
+import shlex
 from collections.abc import Sequence
 
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
+from paceline.envs.sources import is_code
+from paceline.runs.config import Config
 from paceline.runs.display import format_return
 
 
@@ -12,6 +15,13 @@ def describe_scores(scores: Sequence[float]) -> str:
         return f"{middle} from 1 seed, so with no interval"
     low, high = map(format_return, bootstrap_interval(scores))
     return f"{middle} (interquartile mean of {len(scores)} seeds; 95% interval {low} to {high})"
+
+
+def command(words: str, path: object, config: Config) -> str:
+    """A stored file never imports code, so a command that reads one names any again."""
+    named = {" ": config.source.name, " --algo ": config.algorithm, " --encoder ": config.encoder}
+    code = "".join(flag + shlex.quote(x) for flag, x in named.items() if x and is_code(x))
+    return f"paceline {words} {shlex.quote(str(path))}{code}"
 
 
 class Errors:

@@ -1,10 +1,8 @@
 """What a study tells the user."""
 
-import shlex
 from typing import Any
 
-from paceline.envs.sources import is_code
-from paceline.groups.wording import describe_scores
+from paceline.groups.wording import command, describe_scores
 from paceline.runs.config import Config
 from paceline.runs.display import format_return
 from paceline.runs.outcome import REASONS
@@ -33,8 +31,8 @@ def trial_line(trial: Trial, is_best: bool) -> str:
 def closing(study: Study, config: Config) -> str:
     lines, best, start = [], study.best, study.start
     if study.stopped_by:
-        command = f"paceline tune --resume --out {shlex.quote(str(study.path))}"
-        lines.append(f"{REASONS[study.stopped_by]}. To go on: {command}{_code_flags(config)}")
+        again = command("tune --resume --out", study.path, config)
+        lines.append(f"{REASONS[study.stopped_by]}. To go on: {again}")
     if best:
         lines.append(
             f"Best: trial {best.number}. It was picked for its score of "
@@ -44,15 +42,8 @@ def closing(study: Study, config: Config) -> str:
             if trial and trial.retests:
                 scores = describe_scores(list(trial.retests.values()))
                 lines.append(f"On fresh seeds, the {name} settings score {scores}")
-        command = f"paceline train --config {shlex.quote(str(study.config))}"
-        lines.append(f"To train with the best: {command}{_code_flags(config)}")
+        lines.append(f"To train with the best: {command('train --config', study.config, config)}")
     return "\n".join(lines)
-
-
-def _code_flags(config: Config) -> str:
-    """A stored file never imports code, so a command has to name it again."""
-    named = {" ": config.source.name, " --algo ": config.algorithm, " --encoder ": config.encoder}
-    return "".join(flag + shlex.quote(x) for flag, x in named.items() if x and is_code(x))
 
 
 def _short(value: Any) -> str:
