@@ -36,11 +36,14 @@ if TYPE_CHECKING:
     from paceline.evaluation import evaluate as evaluate
     from paceline.evaluation import vary as vary
     from paceline.exporting.export import export as export
+    from paceline.groups.outcome import Group as Group
     from paceline.plotting.plot import plot as plot
     from paceline.policy.loading import load as load
     from paceline.policy.policy import Policy as Policy
     from paceline.runs.outcome import Run as Run
     from paceline.training import train as train
+    from paceline.tuning.outcome import Study as Study
+    from paceline.tuning.tune import tune as tune
 
 __version__ = "0.1.0"
 
@@ -49,6 +52,9 @@ _HOMES = {
     "Run": "runs.outcome",
     **dict.fromkeys(["evaluate", "compare", "vary", "Evaluation"], "evaluation"),
     **dict.fromkeys(["Comparison", "GroupEvaluation", "Variant"], "evaluation"),
+    "Group": "groups.outcome",
+    "tune": "tuning.tune",
+    "Study": "tuning.outcome",
     "check": "checking.check",
     "Report": "checking.report",
     "export": "exporting.export",

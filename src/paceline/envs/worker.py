@@ -60,7 +60,7 @@ class WorkerCopies(JournaledCopies):
 def main(incoming: int, outgoing: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
     global is_worker
     is_worker = True
-    _follow(trainer, lifeline)
+    follow(trainer, lifeline)
     for descriptor in (incoming, outgoing, board_descriptor, lifeline):
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     channel = Channel(incoming, outgoing)
@@ -82,7 +82,7 @@ def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) ->
         return as_env_error(error)
 
 
-def _follow(trainer: int, lifeline: int) -> None:
+def follow(trainer: int, lifeline: int) -> None:
     """End, with any simulator, when the trainer does, even in a step that never returns."""
 
     def watch() -> None:

@@ -60,7 +60,7 @@ def prepared(order: Order, kind: type[RunSettings] = RunSettings) -> Iterator[Jo
             checkpoint = folder.checkpoints.open_newest(stack)
             stored = resuming.inherited(folder.location / names.CONFIG)
             config = resolve(*given, stored, fine_tunes=order.parent is not None)
-            resuming.refuse_conflicts(config, checkpoint.header)
+            resuming.refuse_conflicts(config, checkpoint.header.settings)
         elif order.parent is not None:
             parent = Parent.open(order.parent, order.checkpoint)
             config = resolve(*given, parent.inherited(), fine_tunes=True)

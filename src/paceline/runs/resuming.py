@@ -34,11 +34,11 @@ def inherited(config_file: Location) -> dict[str, Any]:
     return values
 
 
-def refuse_conflicts(config: Config, header: Header) -> None:
+def refuse_conflicts(config: Config, earlier: dict[str, Any]) -> None:
     now = msgspec.json.decode(msgspec.json.encode(config.as_data()))
     conflicts = [
         f"{name} is {json.dumps(then)} in the run and {json.dumps(now[name])} now"
-        for name, then in header.settings.items()
+        for name, then in earlier.items()
         if name in now.keys() - _MAY_CHANGE and _plain(name, then) != _plain(name, now[name])
     ]
     if conflicts:
