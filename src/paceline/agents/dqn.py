@@ -132,6 +132,8 @@ class DQN(ReplayAgent):
         updates, scale = state.statistics.updates + 1, state.statistics.noise_scale
         if self.noisy:
             scale = metrics["noise_scale"] = self.adapt_noise(state, batch, features, key, clock)
+        else:
+            metrics["epsilon"] = current(self.epsilon, clock)
         copies = select(updates % self.target_period == 0, step.weights, state.targets)
         state = State(step.weights, step.optimizer, copies, Statistics(updates, scale))
         return Update(state, metrics, (values - targets) * (batch.weight > 0))

@@ -19,7 +19,7 @@ from paceline.core.errors import UsageError
 from paceline.core.schedules import Linear, Schedule, current
 from paceline.core.settings import Fraction, NonNegative, Size, setting
 from paceline.core.types import Clock, Metrics, Spec, TimeStep, Unroll
-from paceline.maths.moments import weighted_mean
+from paceline.maths.moments import explained_variance, weighted_mean
 from paceline.maths.returns import generalized_advantages
 from paceline.maths.trees import index, select, zero_where
 from paceline.networks.feudal import Direction, FeudalNetwork, unit
@@ -159,10 +159,12 @@ class Feudal(Agent):
         policy_loss = -weighted_mean(policy.log_prob(taken) * advantages, weight)
         value_loss = weighted_mean(outer_loss + inner_loss, weight)
         entropy = weighted_mean(policy.entropy(), weight)
+        values = conduct.extrinsic_values[:-1]
         return policy_loss + value_loss - current(self.entropy, clock) * entropy, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
+            "explained_variance": explained_variance(values, values + outer, weight),
             "intrinsic_reward": weighted_mean(intrinsic, weight),
         }
 

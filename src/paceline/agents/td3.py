@@ -89,7 +89,7 @@ class TD3(ContinuousQAgent):
         critic = self.fit_critics(state, batch, targets, clock)
 
         updates, scale = state.statistics.updates + 1, state.statistics.noise_scale
-        metrics = dict(critic.metrics)
+        metrics = critic.metrics | {"noise_scale": current(self.noise, clock)}
         if self.noisy:
             scale = metrics["noise_scale"] = self.adapt_noise(state, batch, noise_key, clock)
         state = State(
