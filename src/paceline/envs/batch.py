@@ -13,6 +13,7 @@ from paceline.core.stop import Stop
 from paceline.core.types import Spec
 from paceline.envs.board import Board
 from paceline.envs.crashes import Faults
+from paceline.envs.final_info import FinalInfo
 
 if TYPE_CHECKING:
     from paceline.envs.journal import Episode
@@ -42,6 +43,10 @@ class HostBatch(ABC):
     @abstractmethod
     def rest(self, rows: list[int]) -> None:
         """Have these copies, which were just reset, give a first row on the next step."""
+
+    @abstractmethod
+    def take_final_info(self) -> list[FinalInfo]:
+        """Of the episodes since the last call, in parts that do not depend on the workers."""
 
     @abstractmethod
     def episodes(self) -> list["Episode | None"]:

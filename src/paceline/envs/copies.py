@@ -18,6 +18,7 @@ from paceline.envs import masks
 from paceline.envs.batch import checked_spec
 from paceline.envs.board import FIRST, RUNNING, STEPPING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import Faults
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.makers import is_single
 from paceline.envs.wrappers import deployed_wrappers
 
@@ -81,6 +82,7 @@ class Copies:
             )
         mine = slice(rows.start, rows.stop)
         self._spec, self._first_row = spec, rows.start
+        self._final_info = [FinalInfo() for _ in rows]
         self._actions = [array[mine] for array in board.actions]
         self._nested = not isinstance(spec.action_space, spaces.Leaf)
         self._masks = None if board.masks is None else board.masks[mine]
@@ -120,11 +122,21 @@ class Copies:
                     rewards[copy] = reward
                 except (TypeError, ValueError):
                     observation, rewards[copy], terminated, truncated, info = _unusual(outcome)
-                phases[copy] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
-                self._record(copy, observation, info)
+                if terminated or truncated:
+                    phases[copy] = TERMINATED if terminated else TRUNCATED
+                    self._record(copy, observation, info)
+                    if info:
+                        self._final_info[copy].add(info)
+                else:
+                    phases[copy] = RUNNING
+                    self._record(copy, observation, info)
             except Exception as error:
                 faults = (faults or {}) | self._fault(copy, error)
         return faults
+
+    def take_final_info(self) -> list[FinalInfo]:
+        taken, self._final_info = self._final_info, [FinalInfo() for _ in self._final_info]
+        return [part for part in taken if part.sums]
 
     def close(self) -> None:
         with ExitStack() as closing:  # one that fails to close does not keep the others open

@@ -19,6 +19,7 @@ from paceline.envs.batch import HostBatch
 from paceline.envs.board import STEPPING, TRUNCATED, Board
 from paceline.envs.copies import StepCost
 from paceline.envs.crashes import NOBODY, Faults
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.journal import Episode, JournaledCopies
 from paceline.envs.makers import Maker
 from paceline.envs.worker_handle import Patience, Worker
@@ -105,14 +106,11 @@ class Pool(HostBatch):
     def rest(self, rows: list[int]) -> None:
         self.board.phases[rows] = TRUNCATED
 
+    def take_final_info(self) -> list[FinalInfo]:
+        return self._collect("take_final_info", if_lost=[])
+
     def episodes(self) -> list[Episode | None]:
-        found = self._ask("episodes", lambda rows: ())
-        for helper in self._workers:
-            try:
-                found += helper.result()
-            except EnvError:  # the next step reports it
-                found += [None] * len(helper.rows)
-        return found
+        return self._collect("episodes", if_lost=[None])
 
     def replay(self, episodes: list[Episode | None], seeds: np.ndarray, stop: Stop) -> list[int]:
         lost = self._ask(
@@ -132,6 +130,16 @@ class Pool(HostBatch):
         for helper in self._workers:
             helper.request(method, *arguments_for(helper.rows))
         return getattr(self._local, method)(*arguments_for(self._own_rows))
+
+    def _collect(self, method: str, if_lost: list[Any]) -> list[Any]:
+        """Join the shares' lists in order. `if_lost` stands for each row of a lost worker."""
+        found = self._ask(method, lambda rows: ())
+        for helper in self._workers:
+            try:
+                found += helper.result()
+            except EnvError:  # the next step reports it
+                found += if_lost * len(helper.rows)
+        return found
 
     def _gather(self, own: Faults | None, stop: Stop) -> Faults:
         faults = own or {}

@@ -16,6 +16,7 @@ from paceline.envs import masks
 from paceline.envs.batch import HostBatch, checked_spec
 from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import NOBODY, Faults
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.journal import Episode
 from paceline.envs.vector_rows import info_masks, record, record_finals
 from paceline.envs.wrappers import deployed_wrappers
@@ -29,7 +30,7 @@ class Vector(HostBatch):
     def __init__(self, env: VectorEnv, seed: int | None, remake: Remake | None) -> None:
         """Without a `seed`, it is seeded when made. Without `remake` it is lent, and left open."""
         self.env, self.count, self._remake = env, env.num_envs, remake
-        self._is_resting = False
+        self._is_resting, self._final_info = False, FinalInfo()
         self._takes_seeds = seed is not None
         try:
             # The attribute first: the metadata may be that of a class, shared with other instances.
@@ -61,6 +62,10 @@ class Vector(HostBatch):
 
     def rest(self, rows: list[int]) -> None:
         self._is_resting = True
+
+    def take_final_info(self) -> list[FinalInfo]:
+        taken, self._final_info = self._final_info, FinalInfo()
+        return [taken]
 
     def episodes(self) -> list[Episode | None]:
         return [None] * self.count
@@ -103,6 +108,8 @@ class Vector(HostBatch):
         phases = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
         if self.keeps_lockstep:
             restarted = board.phases >= TRUNCATED
+            if info and (np.count_nonzero(terminated) or np.count_nonzero(truncated)):
+                self._final_info.add_batch(info, (phases >= TRUNCATED) & ~restarted)
         else:
             restarted = phases >= TRUNCATED
             self.finals.rewards[:], self.finals.phases[:] = reward, phases
@@ -119,7 +126,9 @@ class Vector(HostBatch):
         """Record the final rows, and return what every copy sees once those have started again."""
         if self._mode == AutoresetMode.SAME_STEP:
             record_finals(self.spec, self.finals, ended, info)
+            self._final_info.add_batch(info.get("final_info"), ended)
             return observation, info
+        self._final_info.add_batch(info, ended)
         self._record(self.finals, observation, info)
         observation, reset_info = self.env.reset(options={"reset_mask": ended.copy()})
         if self.spec.mask_source == "info":  # the reset only speaks of the copies that it reset

@@ -7,6 +7,7 @@ to step environments that need the thread that made them.
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+from time import perf_counter
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
@@ -18,6 +19,7 @@ from paceline.core.types import Action, PyTree, TimeStep
 from paceline.envs.batch import HostBatch
 from paceline.envs.board import RUNNING
 from paceline.envs.crashes import NOBODY, Crashes, Faults
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.journal import Episode
 from paceline.envs.supervisor import Supervisor
 from paceline.loops.callback import exchange
@@ -26,6 +28,8 @@ from paceline.storage.archive import Reader, Writer
 
 T = TypeVar("T")
 
+_FINAL_INFO = "final_info"  # the record of what has not been reported yet
+
 
 class HostLanes(Lanes):
     def __init__(self, batch: HostBatch, stop: Stop, crashes: Crashes) -> None:
@@ -33,6 +37,7 @@ class HostLanes(Lanes):
         self._batch, self._board = batch, batch.board
         self._supervisor = Supervisor(batch, crashes, stop)
         self._faults: Faults = {}
+        self._final_info, self._stepping_seconds = FinalInfo(), 0.0
         # To the calling thread: True to step, False once the program has ended.
         self._requests: SimpleQueue[bool] = SimpleQueue()
         self._replies: SimpleQueue[None] = SimpleQueue()
@@ -68,15 +73,30 @@ class HostLanes(Lanes):
             raise outcome[0]
         return outcome[0]
 
+    def gauges(self) -> dict[str, float]:
+        return self._gather_final_info().take_means() | {
+            "environment_seconds": self._stepping_seconds,
+            "learning_seconds": self._running.seconds - self._stepping_seconds,
+        }
+
     def save(self, archive: Writer, state: PyTree) -> None:
+        archive.record(_FINAL_INFO, self._gather_final_info())
         archive.record("episodes", [None] * self.count if self.failure else self._batch.episodes())
 
     def restore(self, archive: Reader, state: PyTree) -> tuple[PyTree, list[int]]:
         episodes = archive.record("episodes", list[Episode | None])
         with self.stop.abandonable():
             lost = self._batch.replay(episodes, self._supervisor.fresh_seeds(), self.stop)
+            self._batch.take_final_info()  # a replayed ending has been counted already
         self._batch.rest(lost)
+        if archive.has(_FINAL_INFO):
+            self._final_info = archive.record(_FINAL_INFO, FinalInfo)
         return None, lost
+
+    def _gather_final_info(self) -> FinalInfo:
+        if not self.failure:  # or a worker may be stuck
+            self._final_info.merge(self._batch.take_final_info())
+        return self._final_info
 
     def _take_faults(self) -> Faults:
         faults, self._faults = self._faults, {}
@@ -92,16 +112,19 @@ class HostLanes(Lanes):
 
     def _step(self, interruptible: bool = False) -> None:
         board, stop = self._board, self.stop
+        started = perf_counter()  # a Stopwatch would cost several times as much
         try:
             stop.may_abandon = interruptible
             faults = self._batch.step(stop)
             stop.may_abandon = False
+            self._stepping_seconds += perf_counter() - started
             if not faults:
                 board.status[0] = PAUSE if stop.requested else GO_ON
                 return
             self._faults, lost = faults, list(faults.keys() - {NOBODY})
         except BaseException as error:
             stop.may_abandon = False
+            self._stepping_seconds += perf_counter() - started
             self.failure, lost = error, list(range(self.count))
         # The loop takes these rows for flawed, as it does any that are not finite.
         board.rewards[lost], board.phases[lost], board.status[0] = np.nan, RUNNING, BROKEN

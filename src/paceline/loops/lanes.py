@@ -12,6 +12,7 @@ from jax import Array
 from paceline.core import checks
 from paceline.core.errors import EnvError
 from paceline.core.stop import Abandoned, Stop
+from paceline.core.stopwatch import Stopwatch
 from paceline.core.types import Action, PyTree, Spec, TimeStep
 from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
 from paceline.storage.archive import Reader, Writer
@@ -32,6 +33,7 @@ class Lanes(ABC):
     def __init__(self, spec: Spec, count: int, stop: Stop, crashes: Crashes) -> None:
         self.spec, self.count, self.stop, self.crashes = spec, count, stop, crashes
         self.failure: BaseException | None = None  # what has ended them for good
+        self._running = Stopwatch()
 
     @abstractmethod
     def reset(self, seeds: np.ndarray, once: bool = False) -> PyTree:
@@ -54,7 +56,12 @@ class Lanes(ABC):
 
     def run(self, program: Callable[..., T], *arguments: Any) -> T:
         """Run a compiled program that steps these lanes, to its end."""
-        return jax.block_until_ready(program(*arguments))
+        with self._running:
+            return jax.block_until_ready(program(*arguments))
+
+    def gauges(self) -> dict[str, float]:
+        """For a report. An environment that is compiled into the program has no time of its own."""
+        return {"environment_and_learning_seconds": self._running.seconds}
 
     def raise_failure(self) -> None:
         if self.failure is not None and not isinstance(self.failure, Abandoned):

@@ -104,6 +104,9 @@ class Lockstep(Loop):
     def start_from(self, state: LearnerState) -> None:
         self.state = self.state._replace(learner=state)
 
+    def gauges(self) -> dict[str, Any]:
+        return self.lanes.gauges()
+
     def _save(self, archive: Writer) -> None:
         state = self.state
         for name in _STORED_WHOLE:

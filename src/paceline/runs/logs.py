@@ -1,19 +1,24 @@
-"""The files of a run that only grow: its metrics and its episodes."""
+"""The files of a run that only grow: its metrics, also for TensorBoard, and its episodes."""
 
 import os
+import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
 from paceline.core.errors import RunError
 from paceline.loops.tally import Episodes
+from paceline.runs import events
 from paceline.storage.location import Location
 from paceline.storage.names import EPISODES, LOG_FORMAT, METRICS
 
 NAMES = (METRICS, EPISODES)
+_TENSORBOARD, _EVENTS = "tensorboard", "events.out.tfevents."
 
 # The episode log is complete until it has used up this many lines, which come back at this rate.
 _BURST_LINES = 100_000
@@ -23,22 +28,33 @@ _LINES_PER_SECOND = 1_000
 class Logs:
     """A remote store cannot append, so its logs grow on the disk and `sync` sends them."""
 
-    def __init__(self, folder: Location, sizes: dict[str, int]) -> None:
+    def __init__(self, folder: Location, sizes: dict[str, int], reported_steps: int = 0) -> None:
         """Cuts each log back to its size, and so to the checkpoint that gave it."""
         self._folder = folder
         self._staging = TemporaryDirectory(prefix="paceline-") if folder.system else None
         self._disk = Location.of(self._staging.name) if self._staging else folder
         self._sent: dict[str, int] = {}
-        for name in NAMES:
-            size, file = sizes.get(name, 0), self._disk / name
+        numbers = _event_numbers(folder)
+        # A TensorBoard that is running cannot go on in a file that was cut back, or past one that
+        # was removed. So each invocation has a file of its own, and the others are at most emptied.
+        self._names = [*NAMES, *map(_event_file, numbers)]
+        self._events = _event_file(max(numbers, default=0) + 1)
+        self._first_new_step = reported_steps + 1
+        for name in self._names:
+            size = sizes.get(name, 0)
             if self._staging and size and (folder / name).is_file():
-                (folder / name).download(Path(file.path))
-            with file.explained("write", RunError), Path(file.path).open("ab") as log:
+                (folder / name).download(self._path(name))
+            with self._opened(name) as log:
                 log.truncate(min(size, log.tell()))
         self._allowance, self._counted_at = float(_BURST_LINES), time.monotonic()
 
     def add_metrics(self, metrics: dict[str, Any]) -> None:
         self._append(METRICS, [metrics])
+        with self._opened(self._events) as log:
+            if self._events not in self._names:
+                self._names.append(self._events)
+                log.write(events.opening(self._first_new_step))
+            log.write(events.report(metrics))
 
     def add_episodes(self, episodes: Episodes) -> None:
         """Where lines run short, keep every nth episode and mark it with `thinned: n`."""
@@ -62,13 +78,14 @@ class Logs:
     def sync(self) -> dict[str, int]:
         """Make what has been logged safe, and return each log's size."""
         sizes = {}
-        for name in NAMES:
-            file = self._disk / name
-            with file.explained("write", RunError), Path(file.path).open("ab") as log:
-                os.fsync(log.fileno())
+        for name in self._names:
+            with self._opened(name) as log:
                 sizes[name] = log.tell()
-            if self._staging and self._sent.get(name) != sizes[name]:
-                (self._folder / name).upload(Path(file.path))
+                if self._sent.get(name) == sizes[name]:
+                    continue
+                os.fsync(log.fileno())
+            if self._staging:
+                (self._folder / name).upload(self._path(name))
         self._sent = sizes
         return sizes
 
@@ -80,6 +97,26 @@ class Logs:
         data = msgspec.json.Encoder().encode_lines(
             [line | {"format": LOG_FORMAT} for line in lines]
         )
-        file = self._disk / name
-        with file.explained("write", RunError), Path(file.path).open("ab") as log:
+        with self._opened(name) as log:
             log.write(data)
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[BinaryIO]:
+        with (self._disk / name).explained("write", RunError), self._path(name).open("ab") as log:
+            yield log
+
+    def _path(self, name: str) -> Path:
+        if name not in NAMES:  # each time, since people clear this folder to tidy their charts
+            Path(self._disk.path, _TENSORBOARD).mkdir(exist_ok=True)
+        return Path(self._disk.path, name)
+
+
+def _event_file(number: int) -> str:
+    """TensorBoard reads files in the order of their names."""
+    return f"{_TENSORBOARD}/{_EVENTS}{number:06}"
+
+
+def _event_numbers(folder: Location) -> list[int]:
+    pattern = re.compile(re.escape(_EVENTS) + "([0-9]{6})")
+    found = map(pattern.fullmatch, (folder / _TENSORBOARD).names())
+    return sorted(int(match[1]) for match in found if match)

@@ -10,6 +10,15 @@ from paceline.loops.loop import Chunk, Loop
 from paceline.loops.tally import RECENT
 
 _WINDOW = 100  # episodes
+# Where the time went. Each is counted from 0 in each invocation, and reported for the whole run.
+_TIMINGS = (
+    "environment_seconds",
+    "learning_seconds",
+    "environment_and_learning_seconds",
+    "compile_seconds",
+    "evaluation_seconds",
+    "saving_seconds",
+)
 
 
 class Progress(msgspec.Struct):
@@ -24,12 +33,14 @@ class Progress(msgspec.Struct):
     settled_steps: int = 0  # at the last update that a chunk ended on
     at_update: bool = False
     solved_at: float | None = None  # the `stop_at` that was met there
+    timings: dict[str, float] = {}  # as last reported
 
 
 class Monitor:
     def __init__(self, loop: Loop, started: float, progress: Progress) -> None:
         self._loop, self._started, self._progress = loop, started, progress
         self._earlier_seconds, self._earlier_steps = progress.seconds, loop.steps
+        self._earlier_timings = dict(progress.timings)
         self._reported_at = time.perf_counter()
         self._training_since = self._reported_at - loop.compile_seconds
 
@@ -77,13 +88,16 @@ class Monitor:
             "crashes": loop.crashes.total,
         }
 
-    def report(self) -> dict[str, Any]:
+    def report(self, **timings: float) -> dict[str, Any]:
         """The status, with the algorithm's metrics averaged over the updates since the last one."""
         so_far = self._progress
         metrics = self.status() | {"length_mean": fmean(so_far.lengths) if so_far.lengths else None}
         if so_far.updates:
             metrics |= {name: total / so_far.updates for name, total in so_far.sums.items()}
-        metrics |= self._loop.gauges()
+        metrics |= self._loop.gauges() | {"compile_seconds": self._loop.compile_seconds} | timings
+        for name in filter(metrics.__contains__, _TIMINGS):
+            metrics[name] += self._earlier_timings.get(name, 0.0)
+            so_far.timings[name] = metrics[name]
         so_far.sums, so_far.updates, so_far.reported_steps = {}, 0, self._loop.all_steps
         self._reported_at = time.perf_counter()
         return metrics

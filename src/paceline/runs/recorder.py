@@ -4,6 +4,7 @@ import time
 
 from paceline.agents import registry
 from paceline.core.errors import not_finite
+from paceline.core.stopwatch import Stopwatch
 from paceline.loops.loop import Loop
 from paceline.maths.trees import first_not_finite
 from paceline.policy.policy import Policy
@@ -27,12 +28,15 @@ class Recorder:
         self.folder, self._config, self._loop, self._monitor = folder, job.config, loop, monitor
         self._saved_at = self._checkpointed_at = time.monotonic()
         self._checkpointed = self._position()
+        self.saving = Stopwatch()
         folder.tidy(is_new=job.checkpoint is None)
         if job.checkpoint is None:
-            self._write_checkpoint(current_policy(job.config, loop), {})
+            with self.saving:
+                self._write_checkpoint(current_policy(job.config, loop), {})
         for location in job.checkpoint.damaged if job.checkpoint else ():
             folder.checkpoints.set_aside(location)
-        self.logs = Logs(folder.location, job.checkpoint.header.logs if job.checkpoint else {})
+        sizes = job.checkpoint.header.logs if job.checkpoint else {}
+        self.logs = Logs(folder.location, sizes, min(loop.steps, monitor.progress.reported_steps))
 
     def write_config(self) -> None:
         (self.folder.location / names.CONFIG).write(self._config.as_toml().encode())
@@ -45,25 +49,28 @@ class Recorder:
             self.save_policy()
 
     def checkpoint(self) -> None:
-        policy, checkpoints = current_policy(self._config, self._loop), self.folder.checkpoints
-        if self._position() != self._checkpointed:
-            self.folder.lock.confirm()
-            self._write_checkpoint(policy, self.logs.sync())
-            policy.save(checkpoints.policy_at(self._loop.steps))
-            checkpoints.prune(self._config.run.keep_checkpoints)
+        with self.saving:
+            policy, checkpoints = current_policy(self._config, self._loop), self.folder.checkpoints
+            if self._position() != self._checkpointed:
+                self.folder.lock.confirm()
+                self._write_checkpoint(policy, self.logs.sync())
+                policy.save(checkpoints.policy_at(self._loop.steps))
+                checkpoints.prune(self._config.run.keep_checkpoints)
         self.save_policy(policy)
         self._checkpointed_at, self._checkpointed = time.monotonic(), self._position()
 
     def save_policy(self, policy: Policy | None = None) -> None:
-        self.folder.lock.confirm()
-        policy = policy or current_policy(self._config, self._loop)
-        policy.save(self.folder.location / names.LATEST)
-        self.logs.sync()
+        with self.saving:
+            self.folder.lock.confirm()
+            policy = policy or current_policy(self._config, self._loop)
+            policy.save(self.folder.location / names.LATEST)
+            self.logs.sync()
         self._saved_at = time.monotonic()
 
     def keep_policy(self, milestone: int) -> None:
         location = self.folder.location / names.POLICIES / f"{milestone}{names.POLICY_SUFFIX}"
-        current_policy(self._config, self._loop).save(location)
+        with self.saving:
+            current_policy(self._config, self._loop).save(location)
 
     def _position(self) -> tuple[int, ...]:
         loop = self._loop

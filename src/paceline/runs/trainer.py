@@ -109,7 +109,11 @@ class Trainer:
 
     def _report(self) -> bool:
         """Returns whether the callback wants the run to go on."""
-        metrics = self._monitor.report() | (self._best.take_news() if self._best else {})
+        metrics = self._monitor.report(
+            evaluation_seconds=self._best.seconds if self._best else 0.0,
+            saving_seconds=self._recorder.saving.seconds if self._recorder else 0.0,
+        )
+        metrics |= self._best.take_news() if self._best else {}
         if self._recorder:
             self._recorder.logs.add_metrics(metrics)
         answer = self._callback(metrics) if self._callback else None

@@ -176,6 +176,7 @@ class Streaming(Loop):
         gauges: dict[str, Any] = {f"{fate}_steps": count for fate, count in fates.items()}
         gauges["waiting_steps"] = stream.intake.waiting_steps()
         gauges |= {"lanes": stream.open_lanes, "abandoned_episodes": stream.abandoned}
+        gauges["learning_seconds"] = stream.study.learning.seconds
         if isinstance(needs, Replay):
             gauges["updates_per_step"] = self.updates / max(1, self.steps - needs.warmup)
         else:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from paceline.core.stopwatch import Stopwatch
 from paceline.core.types import Clock
 from paceline.streams.intake import Intake
 
@@ -17,6 +18,7 @@ class Study:
         self._closing = False
         self.busy = threading.Lock()  # held while an update owns the replay store
         self.failure: BaseException | None = None
+        self.learning = Stopwatch()
         self._thread = None
         if realtime:
             self._thread = threading.Thread(target=self._run, name="paceline-learner", daemon=True)
@@ -51,7 +53,7 @@ class Study:
         intake = self._intake
         try:
             while intake.queue and not self._closing and self.failure is None:
-                with self.busy:
+                with self.busy, self.learning:
                     totals = intake.learn(intake.queue.popleft(), self._clock())
                 if totals is not None:
                     with self._lock:

@@ -10,8 +10,10 @@ import numpy as np
 
 from paceline.core import seeds
 from paceline.core.stop import Abandoned, Stop
+from paceline.core.stopwatch import Stopwatch
 from paceline.envs.board import FIRST, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.supervisor import Supervisor
 from paceline.envs.vector import Vector
 from paceline.streams.actor import Arrivals
@@ -26,6 +28,7 @@ class VectorDriver:
         self._supervisor = Supervisor(vector, crashes, stop)
         self._lanes: dict[int, int] = {}  # of the copies that are in an episode
         self._failure: BaseException | None = None
+        self._final_info, self._stepping, self._learning = FinalInfo(), Stopwatch(), Stopwatch()
 
     def drive(self, stream: Stream, seconds: float) -> None:
         vector, stop, deadline = self._vector, self._stop, time.perf_counter() + seconds
@@ -50,11 +53,16 @@ class VectorDriver:
             raise self._failure
 
     def gauges(self) -> dict[str, Any]:
-        return {}
+        """Acting counts as learning, as it does in lockstep."""
+        self._final_info.merge(self._vector.take_final_info())
+        return self._final_info.take_means() | {
+            "environment_seconds": self._stepping.seconds,
+            "learning_seconds": self._learning.seconds,
+        }
 
     def _step_copies(self, stream: Stream) -> None:
         vector = self._vector
-        with self._stop.abandonable():
+        with self._stepping, self._stop.abandonable():
             faults = vector.step(self._stop)
         ended = vector.finals.phases >= TRUNCATED
         faults = faults_in(vector.spec, vector.finals.step(), faults, among=ended)
@@ -87,4 +95,5 @@ class VectorDriver:
             del self._lanes[copy]
         lists = [column.tolist() for column in (board.rewards[copies], *flags)]
         masks = None if board.masks is None else board.masks[copies]
-        return stream.step(Arrivals._make((lanes, observations, *lists, masks)), greedy=False)
+        with self._learning:
+            return stream.step(Arrivals._make((lanes, observations, *lists, masks)), greedy=False)
