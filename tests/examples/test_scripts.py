@@ -1,0 +1,14 @@
+from pathlib import Path
+
+import pytest
+
+from tests.envs.processes import output_of
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+# Random play earns about 22 on CartPole, and Forage gives the default encoder under 3.
+@pytest.mark.parametrize(("script", "least"), [("custom_algorithm", 150), ("custom_encoder", 5)])
+def test_a_script_learns_its_task(script, least):
+    output = output_of(str(EXAMPLES / f"{script}.py"))
+    assert float(output.removeprefix("Mean return: ")) > least
