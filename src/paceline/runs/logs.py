@@ -29,7 +29,10 @@ class Logs:
     """A remote store cannot append, so its logs grow on the disk and `sync` sends them."""
 
     def __init__(self, folder: Location, sizes: dict[str, int], reported_steps: int = 0) -> None:
-        """Cuts each log back to its size, and so to the checkpoint that gave it."""
+        """Cuts each log back to its size, and so to the checkpoint that gave it.
+
+        No report that is kept may be later than `reported_steps`.
+        """
         self._folder = folder
         self._staging = TemporaryDirectory(prefix="paceline-") if folder.system else None
         self._disk = Location.of(self._staging.name) if self._staging else folder

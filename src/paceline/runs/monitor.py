@@ -94,10 +94,10 @@ class Monitor:
         metrics = self.status() | {"length_mean": fmean(so_far.lengths) if so_far.lengths else None}
         if so_far.updates:
             metrics |= {name: total / so_far.updates for name, total in so_far.sums.items()}
-        metrics |= self._loop.gauges() | {"compile_seconds": self._loop.compile_seconds} | timings
-        for name in filter(metrics.__contains__, _TIMINGS):
-            metrics[name] += self._earlier_timings.get(name, 0.0)
-            so_far.timings[name] = metrics[name]
+        gauges = self._loop.gauges() | {"compile_seconds": self._loop.compile_seconds} | timings
+        earlier = self._earlier_timings
+        so_far.timings |= {x: earlier.get(x, 0.0) + gauges[x] for x in _TIMINGS if x in gauges}
+        metrics |= gauges | so_far.timings
         so_far.sums, so_far.updates, so_far.reported_steps = {}, 0, self._loop.all_steps
         self._reported_at = time.perf_counter()
         return metrics
