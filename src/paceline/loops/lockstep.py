@@ -112,6 +112,9 @@ class Lockstep(Loop):
         self.steps = steps
         self.state = self.state._replace(learner=state, steps=jnp.array(counter.from_int(steps)))
 
+    def gauges(self) -> dict[str, Any]:
+        return self.lanes.gauges()
+
     def _save(self, archive: Writer) -> None:
         state = self.state
         for name in _STORED_WHOLE:
