@@ -14,6 +14,7 @@ from paceline.cluster.parameter_server import ParameterServer
 from paceline.cluster.wire import Wire, to_host
 from paceline.core.stop import Stop
 from paceline.envs.crashes import Crashes
+from paceline.envs.final_info import FinalInfo
 from paceline.streams.actor import Arrivals
 from paceline.streams.backlog import Backlog
 from paceline.streams.columns import Columns
@@ -40,6 +41,7 @@ class FleetDriver(ABC):
         """Each member has `lanes` copies of the environment."""
         self._fleet, self._lanes, self._stop, self._crashes = fleet, lanes, stop, crashes
         self._gathered: list[tuple[int, Delivery]] = []
+        self._final_info = FinalInfo()
         self._say, self._said = say, set[str]()
 
     def attach(self, stream: LearningStream) -> None:
@@ -67,7 +69,7 @@ class FleetDriver(ABC):
         return
 
     def gauges(self) -> dict[str, Any]:
-        return self._fleet.gauges()
+        return self._final_info.take_means() | self._fleet.gauges()
 
     def _dispatch(self) -> None:
         fleet = self._fleet
@@ -80,6 +82,7 @@ class FleetDriver(ABC):
     def _receive(self, member: Member, delivery: Delivery) -> None:
         self._gathered.append((member.slot, delivery))
         self._crashes.total += delivery.crashes
+        self._final_info.merge(delivery.final_info)
         for message in set(delivery.messages) - self._said:
             self._said.add(message)
             self._say(message)

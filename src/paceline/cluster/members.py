@@ -16,7 +16,9 @@ from paceline.cluster.fleet import ANSWER_WITHIN_SECONDS
 from paceline.cluster.wire import Exchange, Shared, Wire, to_host
 from paceline.core.stop import Stop
 from paceline.core.types import Clock
+from paceline.envs.batch import HostBatch
 from paceline.envs.crashes import Crashes
+from paceline.envs.final_info import FinalInfo
 from paceline.envs.sources import Request, Source
 from paceline.learner.learner import Learner
 from paceline.loops.connect import connect
@@ -60,6 +62,7 @@ class Delivery:
     messages: list[str] = field(default_factory=list)
     updates: int = 0
     metric_sums: Counter[str] = field(default_factory=Counter)
+    final_info: list[FinalInfo] = field(default_factory=list)
     payload: Any = None
     state: list[np.ndarray] | None = None
 
@@ -70,6 +73,7 @@ class Runner(ABC):
     def __init__(self, posting: Posting, shares: bool) -> None:
         backend.start(posting.threads)
         batch, self._messages = posting.source.open(posting.request), list[str]()
+        self._batch = batch
         self._crashes = Crashes(posting.max_crashes, posting.crash_reward, self._messages.append)
         self.learner, self._pacer = Learner(posting.agent, batch.spec, shares), Pacer()
         lanes, seed = connect(batch, Stop(), self._crashes), posting.request.seed
@@ -103,6 +107,8 @@ class Runner(ABC):
         delivery.payload = to_host(self._payload())
         delivery.crashes, self._crashes.total = self._crashes.total, 0
         delivery.messages, self._messages[:] = self._messages.copy(), []
+        if isinstance(self._batch, HostBatch) and delivery.episodes:
+            delivery.final_info = list(self._batch.take_final_info())
         if self._order.wants_state:
             delivery.state = to_host(jax.tree.leaves(self.loop.state.learner._replace(news=None)))
         return delivery

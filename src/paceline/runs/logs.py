@@ -15,10 +15,10 @@ from paceline.core.errors import RunError
 from paceline.loops.tally import Episodes
 from paceline.runs import events
 from paceline.storage.location import Location
-from paceline.storage.names import EPISODES, LOG_FORMAT, METRICS
+from paceline.storage.names import EPISODES, LOG_FORMAT, METRICS, TENSORBOARD
 
 NAMES = (METRICS, EPISODES)
-_TENSORBOARD, _EVENTS = "tensorboard", "events.out.tfevents."
+_EVENTS = "events.out.tfevents."
 
 # The episode log is complete until it has used up this many lines, which come back at this rate.
 _BURST_LINES = 100_000
@@ -110,16 +110,16 @@ class Logs:
 
     def _path(self, name: str) -> Path:
         if name not in NAMES:  # each time, since people clear this folder to tidy their charts
-            Path(self._disk.path, _TENSORBOARD).mkdir(exist_ok=True)
+            Path(self._disk.path, TENSORBOARD).mkdir(exist_ok=True)
         return Path(self._disk.path, name)
 
 
 def _event_file(number: int) -> str:
     """TensorBoard reads files in the order of their names."""
-    return f"{_TENSORBOARD}/{_EVENTS}{number:06}"
+    return f"{TENSORBOARD}/{_EVENTS}{number:06}"
 
 
 def _event_numbers(folder: Location) -> list[int]:
     pattern = re.compile(re.escape(_EVENTS) + "([0-9]{6})")
-    found = map(pattern.fullmatch, (folder / _TENSORBOARD).names())
+    found = map(pattern.fullmatch, (folder / TENSORBOARD).names())
     return sorted(int(match[1]) for match in found if match)

@@ -6,6 +6,7 @@ from paceline.storage.location import Location
 
 LOG_FORMAT = 1
 CONFIG, METRICS, EPISODES = "config.toml", "metrics.jsonl", "episodes.jsonl"
+TENSORBOARD = "tensorboard"
 LATEST, BEST = "policy.safetensors", "best.safetensors"
 # Their files are named by step. A checkpoint has its policy beside it.
 CHECKPOINTS, POLICIES = "checkpoints", "policies"
