@@ -16,6 +16,7 @@ def start(arguments: str, **variables: str) -> "subprocess.Popen[str]":
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        start_new_session=True,  # so that its group can be signalled, as a terminal would
         env=os.environ | variables,
     )
 

@@ -1,5 +1,6 @@
 """How long a signal takes to end the process, whatever it is doing."""
 
+import os
 import signal
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ import psutil
 from .commands import OWN_FILE, read_until, start
 
 MOST_SECONDS = 5.0
-TRAIN = f"train {OWN_FILE} --workers 2 --envs 8 --steps 1e9"
+TRAIN = f"train {OWN_FILE} --workers 2 --envs 8 --steps 1e9 --set report_every=50k"
 Wait = Callable[["subprocess.Popen[str]", Path], object]
 
 
@@ -28,10 +29,13 @@ MOMENTS: dict[str, tuple[str, Wait]] = {
         f"{TRAIN} --set memory=lstm --set curiosity=0.1 --out RUN",
         lambda process, _: (read_until(process, "Run folder"), time.sleep(0.5)),
     ),
-    "training": (f"{TRAIN} --out RUN --resume", lambda process, _: read_until(process, '{"steps"')),
+    "training": (f"{TRAIN} --out RUN", lambda process, _: read_until(process, '{"steps"')),
+    "training on Ray": (
+        f"train {OWN_FILE} --steps 10M --ray local --actors 2 --out RUN",
+        lambda process, _: read_until(process, '{"steps"'),
+    ),
     "saving": (
-        f"{TRAIN} --algo dqn --set warmup=1e9 --checkpoint-every 500k --set report_every=400k "
-        "--out RUN",
+        f"{TRAIN} --algo dqn --set warmup=1e9 --checkpoint-every 500k --out RUN",
         _saving,
     ),
     "evaluating": (
@@ -48,14 +52,14 @@ def check() -> bool:
     with tempfile.TemporaryDirectory() as root:
         for moment, (command, wait) in MOMENTS.items():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
-                folder = Path(root, f"{moment}-{number.name}")
+                folder = Path(root, f"{moment.replace(' ', '-')}-{number.name}")
                 folder.mkdir()
                 segments = set(Path("/dev/shm").iterdir())
                 with start(command.replace("RUN", str(folder)), PACELINE_CACHE="off") as process:
                     wait(process, folder)
                     family = psutil.Process(process.pid).children(recursive=True)
                     sent = time.perf_counter()
-                    process.send_signal(number)
+                    os.killpg(process.pid, number)
                     process.communicate()
                     seconds = time.perf_counter() - sent
                 alive = psutil.wait_procs(family, timeout=2)[1]

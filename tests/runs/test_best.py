@@ -1,5 +1,8 @@
 """The best policy. A clock that only the test moves stands in for the real one."""
 
+from pathlib import Path
+
+import msgspec
 import numpy as np
 import pytest
 
@@ -42,9 +45,23 @@ def test_it_keeps_the_highest_score_in_a_tenth_of_the_time(monkeypatch):
     assert 20 <= keeper.seconds <= examiner.now / 10
     assert pl.load("best.safetensors").origin.score == 7
 
-    resumed = best.Best(Location.of("best.safetensors"), None, 0, pytest.fail)
-    resumed.finish(policy, 6, is_hurried=False)
-    assert pl.load("best.safetensors").origin.score == 7
+
+@pytest.mark.parametrize(("last_return", "kept_steps"), [(9, 1), (None, 1), (50, 2)])
+def test_a_last_policy_that_there_is_no_time_for_is_judged_by_training(
+    last_return, kept_steps, monkeypatch
+):
+    examiner, policy = Scripted([200]), untrained_for(toys.Count)
+    monkeypatch.setattr(best.time, "perf_counter", lambda: examiner.now)
+    keeper = best.Best(Location.of("best.safetensors"), examiner, 0, pytest.fail)
+    policy.origin = msgspec.structs.replace(policy.origin, steps=1)
+    assert keeper.offer(lambda: policy, 10)
+    examiner.now = 100
+    keeper.work()
+
+    resumed = best.Best(Location.of("best.safetensors"), examiner, 100, pytest.fail)
+    policy.origin = msgspec.structs.replace(policy.origin, steps=2)
+    resumed.finish(policy, last_return, is_hurried=True)
+    assert pl.load("best.safetensors").origin.steps == kept_steps
 
 
 @pytest.mark.parametrize(("env", "workers"), [("CartPole-v1", 0), (toys.Drift, 1)])
@@ -62,9 +79,11 @@ def test_an_environment_that_allows_no_second_copy_is_judged_by_training(monkeyp
     class Alone(toys.Count):
         def __init__(self):
             super().__init__()
-            open("taken", "x").close()  # noqa: PTH123
+            Path("taken").touch(exist_ok=False)
 
     monkeypatch.setattr(best, "_SHARE", 100)
-    assert train(Alone, envs=1, steps=200, out="run").steps >= 200
-    assert "now goes by training returns" in capsys.readouterr().err
-    assert pl.load("run", checkpoint="best").origin.score == 3
+    for settings in ({}, {"eval_episodes": 1}):  # only then is a second copy even tried
+        run = train(Alone, envs=1, steps=200, settings=settings)
+        assert ("now goes by training returns" in capsys.readouterr().err) == bool(settings)
+        assert pl.load(run.path, checkpoint="best").origin.training_return == 3
+        Path("taken").unlink()

@@ -106,6 +106,12 @@ def test_other_settings_are_refused_by_name_and_nothing_is_touched(run):
     assert snapshot() == before
 
 
+def test_a_config_of_the_users_is_not_written_over():
+    Path("config.toml").write_text("steps = 8  # mine")
+    with pytest.raises(pl.UsageError, match="would write over"):
+        train(ENV, config="config.toml", out=".", resume=True)
+
+
 def test_another_release_or_processor_resumes_and_says_that_it_is_not_exact(run, capsys):
     machine = resuming.machine
     with pytest.MonkeyPatch.context() as patch:

@@ -80,7 +80,7 @@ def test_a_crash_is_learned_as_a_truncation_and_not_as_death():
         def observe(self):
             return np.float32([0])
 
-    settings = {"learning_rate": {"start": 0.1, "end": 0}}
+    settings = {"learning_rate": {"start": 0.1, "end": 0}, "max_crashes": 999}
     env = partial(Blind, after=12, length=None)
     run = train(env, algo=agent, steps=6000, workers=0, save=False, settings=settings)
     assert run.policy.value([0]) == pytest.approx(10, abs=0.2)
@@ -104,6 +104,14 @@ def test_one_that_never_worked_is_not_tried_again_and_its_folder_stays_free():
         train(partial(toys.Failing, after=0), workers=1, out="run")
     assert pl.load("run").origin.steps == 0
     assert train(toys.Count, steps=12, workers=0, out="run", seed=5).steps == 12
+
+
+def test_one_that_fails_in_every_ending_has_never_worked():
+    env = partial(toys.Failing, after=19, length=20)
+    with pytest.raises(ZeroDivisionError):
+        train(env, steps=2000, workers=0, save=False)
+    with pytest.raises(ZeroDivisionError), pytest.warns(UserWarning, match="starts afresh"):
+        pl.evaluate(untrained_for(toys.Count), env, episodes=3, workers=0)
 
 
 def test_a_jax_environment_that_always_fails_meets_the_budget():

@@ -1,9 +1,11 @@
 """A run that is broken off and resumed is the run that it would have been."""
 
+import random
 import shutil
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import paceline as pl
@@ -78,6 +80,15 @@ def test_physics_engines(env, package, capsys):
 def test_a_replayable_environment_with_another_number_of_workers(capsys):
     options = {"envs": 3, "workers": 2, "env_args": {"continuous": True}}
     assert_resumes_exactly(capsys, toys.Drift, later={"workers": 1}, **options)
+
+
+def test_one_that_draws_from_the_global_generators_in_a_worker(capsys):
+    class Gambler(toys.Drift):
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward + rest[1] * (np.random.normal() + random.random()), *rest
+
+    assert_resumes_exactly(capsys, Gambler, workers=1)
 
 
 def test_five_interruptions_change_no_setting_schedule_or_noise_scale(monkeypatch, capsys):

@@ -39,7 +39,7 @@ def test_no_flipped_bit_gives_other_values():
     tree = {"a": np.arange(5, dtype=np.int32), "b": np.float32(2)}
     data = written(tree)
     for position in range(len(data)):
-        for bit in (1, 128):
+        for bit in (1, 12, 128):
             flipped = bytearray(data)
             flipped[position] ^= bit
             try:

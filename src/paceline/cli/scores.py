@@ -27,8 +27,8 @@ def closing_lines(rows: list[Variant]) -> list[dict[str, Any]]:
         overall = _essentials(pooled(row.run for row in rows))
         return [overall | {"vary": [row_as_data(row) for row in rows]}]
     if _is_plain(first):
-        crashes = [{"crashes": first.run.crashes}] if first.run.crashes else []
-        return [*crashes, _essentials(first.run)]
+        crashes = {"crashes": first.run.crashes} if first.run.crashes else {}
+        return [_essentials(first.run) | crashes]
     return [row_as_data(first)]
 
 

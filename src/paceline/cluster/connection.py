@@ -6,10 +6,13 @@ import os
 import secrets
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -51,7 +54,7 @@ def connected(address: str, members: int) -> Iterator[None]:
 @contextmanager
 def _private() -> Iterator[None]:
     """On loopback, behind a token of its own. Ray has no public option for most of this."""
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, services
 
     native = importlib.import_module("ray._raylet")
 
@@ -71,6 +74,10 @@ def _private() -> Iterator[None]:
         # With the dashboard and statistics off, that process still asks the clouds' metadata
         # addresses where it is running.
         stack.enter_context(patch.object(node.Node, "start_api_server"))
+        if sys.platform == "linux":  # where they die with this process all the same
+            # A signal to the group is for the run, which ends sooner if Ray is still there.
+            apart = partial(subprocess.Popen, start_new_session=True)
+            stack.enter_context(patch.object(services, "ConsolePopen", apart))
         reread_variables()
         yield
 

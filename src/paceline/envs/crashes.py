@@ -17,6 +17,7 @@ NOBODY = -1  # the row of a fault that cannot be laid on one copy
 BUDGET = 5
 # A copy that has made about this many steps since its last failure has not failed in a row.
 _STEPS_TO_RECOVER = 10
+_STEPS_IF_UNPROVEN = 1000  # until an episode has ended, as the fault may lie in every ending
 _MOST_SHOWN = 5
 
 
@@ -30,21 +31,26 @@ class Crashes:
         self.budget, self.reward, self._say = budget, reward, say
         self.total = 0
         self.steps = 0  # that all copies have made, as whoever steps them last said
+        self.has_ended_an_episode = False
+        self.latest: Exception | None = None
         self._streaks: dict[int, tuple[int, int]] = {}  # for each row: failures, and when
         self._shown: set[str] = set()
 
     def forgive(self) -> None:
         """An episode has run to its end, so the next failure is the first in a row."""
         self._streaks.clear()
+        self.has_ended_an_episode = True
 
     def note(self, faults: Faults, copies: int) -> None:
         """Raises the fault itself if the environment is not to be rebuilt."""
+        is_proven = self.has_ended_an_episode or self.reward is not None
+        calm = copies * (_STEPS_TO_RECOVER if is_proven else _STEPS_IF_UNPROVEN)
         for row, error in faults.items():
             if error is None:
                 continue
-            self.total += 1
+            self.total, self.latest = self.total + 1, error
             streak, when = self._streaks.get(row, (0, 0))
-            streak = 1 + streak * (self.steps - when < _STEPS_TO_RECOVER * copies)
+            streak = 1 + streak * (self.steps - when < calm)
             self._streaks[row] = streak, self.steps
             if not self.steps or streak > self.budget:
                 if self.steps and self.budget:

@@ -18,6 +18,7 @@ class GlobalRandom:
     def __init__(self, current_copy: Callable[[], int]) -> None:
         self._current_copy = current_copy
         self._generators: dict[int, tuple[random.Random, np.random.RandomState]] = {}
+        self._used: set[int] = set()  # since they were seeded
         self.seed(0, [0])
         for kind, module in enumerate((random, np.random)):
             for name in module.__all__:
@@ -29,12 +30,26 @@ class GlobalRandom:
         # Hashed, or `random.random()` would repeat a generator that the copy seeds likewise.
         first, second = np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(2).tolist()
         self._generators[copy] = random.Random(first), np.random.RandomState(second)
+        self._used.discard(copy)
         if copy == 0:  # SciPy draws from the generator behind NumPy's functions, which all share
             np.random.set_bit_generator(np.random.PCG64(second))
 
+    def state(self, copy: int) -> list[Any] | None:
+        """None for a copy that has not drawn, which spares most environments the cost."""
+        pythons, numpys = self._generators[copy]
+        return [pythons.getstate(), numpys.get_state(legacy=False)] if copy in self._used else None
+
+    def restore(self, copy: int, state: list[Any]) -> None:
+        """From a `state` that has been through JSON."""
+        (version, words, spare), numpy_state = state
+        self._generators[copy][0].setstate((version, tuple(words), spare))
+        self._generators[copy][1].set_state(numpy_state)
+        self._used.add(copy)
+
     def _forwarding(self, kind: int, name: str) -> Callable[..., Any]:
         def forward(*arguments: Any, **keywords: Any) -> Any:
-            generator = self._generators[self._current_copy()][kind]
+            self._used.add(copy := self._current_copy())
+            generator = self._generators[copy][kind]
             return getattr(generator, name)(*arguments, **keywords)
 
         return forward

@@ -111,7 +111,7 @@ class JournaledCopies(Copies):
     def _rewind(self, copy: int, episode: Episode) -> bool:
         with suppress(Exception):  # such as for another kind of generator
             if (state := json.loads(episode.generator)) is not None:
-                self._envs[copy].np_random.bit_generator.state = state
+                self._set_generator_state(copy, state)
             self._begin(copy, episode.seed)
             return self._row_checksum(copy) == episode.first_checksum
         return False
@@ -140,6 +140,9 @@ class JournaledCopies(Copies):
     def _generator_state(self, copy: int) -> Any:
         generator = self._envs[copy].unwrapped._np_random  # `np_random` would make one
         return generator.bit_generator.state if isinstance(generator, np.random.Generator) else None
+
+    def _set_generator_state(self, copy: int, state: Any) -> None:
+        self._envs[copy].np_random.bit_generator.state = state
 
     def _row_checksum(self, copy: int) -> int:
         checksum = 0

@@ -52,6 +52,17 @@ class WorkerCopies(JournaledCopies):
             self._random.seed(copy, [seed])
         super()._begin(copy, seed)
 
+    def _generator_state(self, copy: int) -> Any:
+        own, shared = super()._generator_state(copy), self._random.state(copy)
+        return own if shared is None else [own, shared]
+
+    def _set_generator_state(self, copy: int, state: Any) -> None:
+        if isinstance(state, list):
+            state, shared = state
+            self._random.restore(copy, shared)
+        if state is not None:
+            super()._set_generator_state(copy, state)
+
     def _fault(self, copy: int, error: Exception) -> Faults:
         """As text: the trainer may be unable to import the error's class."""
         return dict.fromkeys(super()._fault(copy, error), as_env_error(error))

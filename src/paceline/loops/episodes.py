@@ -74,6 +74,10 @@ class Player:
                 played += rows
                 yield None
             results.append(Played(returns, lengths, np.asarray(now.alive)))
+        crashes, is_any_cut = self.lanes.crashes, any(part.cut.any() for part in results)
+        has_result = crashes.has_ended_an_episode or crashes.reward is not None or is_any_cut
+        if crashes.latest and not has_result:
+            raise crashes.latest
         yield Played(*(np.concatenate(part)[:episodes] for part in zip(*results, strict=True)))
 
     def _play_stretch(

@@ -91,6 +91,7 @@ class Loop(ABC):
         counts = archive.record("counts", Counts)
         self.steps, self.episodes, self.updates = counts.steps, counts.episodes, counts.updates
         self.crashes.steps, self.crashes.total = counts.steps, counts.crashes
+        self.crashes.has_ended_an_episode = counts.episodes > 0
         return self._restore(archive)
 
     @abstractmethod

@@ -38,7 +38,9 @@ class Origin(msgspec.Struct, frozen=True):
     wrappers: tuple[str, ...] = ()  # which a deployment must reproduce
     physics: dict[str, float] | None = None
     crash_reward: float | None = None
-    score: float | None = None  # by which it was judged the best
+    # By which it was judged the best.
+    score: float | None = None
+    training_return: float | None = None
 
 
 class Description(msgspec.Struct, frozen=True):

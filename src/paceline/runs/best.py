@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,8 +19,30 @@ from paceline.storage.location import Location
 _SHARE = 0.08  # the rest is for a stretch of work that overruns
 
 
+class Marks(NamedTuple):
+    score: float | None  # in an examination
+    training_return: float | None
+
+    def reach(self, earlier: "Marks") -> bool:
+        """By the first kind of mark that both have. With none in common, any mark will do."""
+        pairs = (pair for pair in zip(self, earlier, strict=True) if None not in pair)
+        for ours, theirs in pairs:
+            return (ours or 0) >= (theirs or 0)
+        return self != _UNMARKED or earlier == _UNMARKED
+
+
+_UNMARKED = Marks(None, None)
+
+
+class _Examination(NamedTuple):
+    policy: Policy
+    training_return: float | None
+    playing: Iterator[Played | None]
+    spent_before: float
+
+
 class Best:
-    """By an examiner's episodes, or without one by those of training."""
+    """By an examiner's episodes, and where there is none or no time, by those of training."""
 
     def __init__(
         self,
@@ -31,12 +53,13 @@ class Best:
     ) -> None:
         self._location, self._examiner, self._warn = location, examiner, warn
         self._started, self.seconds = started, 0.0
-        self._score = -math.inf
+        self._marks, self._judged_steps = _UNMARKED, -1
         with suppress(UsageError):  # from the file, as it may be newer than the checkpoint
-            score = storage.read(location)[0].origin.score
-            self._score = -math.inf if score is None else score
+            origin = storage.read(location)[0].origin
+            self._marks = Marks(origin.score, origin.training_return)
+            self._judged_steps = origin.steps
         self._cost: float | None = None  # of an examination
-        self._under_way: tuple[Policy, Iterator[Played | None], float] | None = None
+        self._under_way: _Examination | None = None
         self._news: dict[str, Any] = {}
 
     def offer(self, policy: Callable[[], Policy], recent_return: float | None) -> bool:
@@ -52,16 +75,16 @@ class Best:
     def work(self) -> None:
         while self._under_way and self._allowance > 0:
             with self._timed():
-                self._play_stretch(*self._under_way)
+                self._play_stretch(self._under_way)
 
     def finish(self, policy: Policy, recent_return: float | None, is_hurried: bool) -> None:
-        """If no policy could be judged, the last stands as the best."""
         self._under_way = None
-        if not self._examiner or (not is_hurried and self._allowance >= (self._cost or math.inf)):
+        if self._examiner and not is_hurried and self._allowance >= (self._cost or math.inf):
             self._take_up(lambda: policy, recent_return)
             self.work()
-        if self._score == -math.inf:
-            policy.save(self._location)
+        # Better policies often play longer, so there may only have been time for poor ones.
+        if self._judged_steps != policy.origin.steps:
+            self._consider(lambda: policy, Marks(None, recent_return))
 
     def take_news(self) -> dict[str, Any]:
         news, self._news = self._news, {}
@@ -84,14 +107,14 @@ class Best:
     def _take_up(self, make: Callable[[], Policy], recent_return: float | None) -> None:
         with self._timed():
             if self._examiner:
-                policy = make()
-                self._under_way = policy, self._examiner.examining(policy), self.seconds
-            elif recent_return is not None and recent_return >= self._score:
-                self._keep(make(), recent_return)
+                playing = self._examiner.examining(policy := make())
+                self._under_way = _Examination(policy, recent_return, playing, self.seconds)
+            elif recent_return is not None:
+                self._consider(make, Marks(None, recent_return))
 
-    def _play_stretch(self, policy: Policy, playing: Iterator[Played | None], spent: float) -> None:
+    def _play_stretch(self, examination: _Examination) -> None:
         try:
-            played = next(playing)
+            played = next(examination.playing)
         except Abandoned:
             self._under_way = None
         except Exception as error:  # training may be unharmed, as when only one copy can exist
@@ -100,13 +123,16 @@ class Best:
             self._under_way, self._examiner, self._cost = None, None, 0.0
         else:
             if played is not None:
-                score = float(played.returns.mean())
-                self._news = {"eval_return_mean": score, "eval_steps": policy.origin.steps}
-                self._under_way, self._cost = None, self.seconds - spent
-                if score >= self._score:
-                    self._keep(policy, score)
+                score, steps = float(played.returns.mean()), examination.policy.origin.steps
+                self._news = {"eval_return_mean": score, "eval_steps": steps}
+                self._under_way, self._judged_steps = None, steps
+                self._cost = self.seconds - examination.spent_before
+                marks = Marks(score, examination.training_return)
+                self._consider(lambda: examination.policy, marks)
 
-    def _keep(self, policy: Policy, score: float) -> None:
-        origin = msgspec.structs.replace(policy.origin, score=score)
-        storage.write(self._location, policy.learner, policy.state, policy.clock, origin)
-        self._score = score
+    def _consider(self, make: Callable[[], Policy], marks: Marks) -> None:
+        if marks.reach(self._marks):
+            policy = make()
+            origin = msgspec.structs.replace(policy.origin, **marks._asdict())
+            storage.write(self._location, policy.learner, policy.state, policy.clock, origin)
+            self._marks = marks

@@ -72,7 +72,7 @@ class RunSettings(EnvSettings, ClusterSettings):
     checkpoint_interval: Positive = 300.0
     keep_checkpoints: Size = 3
     policy_every: _Total | None = None
-    eval_episodes: Whole = 10
+    eval_episodes: Whole | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

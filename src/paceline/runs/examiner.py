@@ -11,13 +11,18 @@ from paceline.loops.episodes import ENDLESS_AFTER, Played, Player
 from paceline.policy.policy import Policy
 from paceline.runs.config import CLIENTS, Config
 
+_EPISODES = 10
+
 
 class Examiner:
     """They are opened when first needed. Every policy gets the same seeds."""
 
     def __init__(self, config: Config, stop: Stop, say: Callable[[str], None]) -> None:
         self._source, self._stop, self._say = config.source, stop, say
-        self._episodes, is_plentiful = config.run.eval_episodes, config.source.plentiful
+        self._episodes, is_plentiful = (
+            config.run.eval_episodes or _EPISODES,
+            config.source.plentiful,
+        )
         self._settings = replace(
             config.run,
             seed=int(derive_seeds(config.run.seed, Stream.JUDGING, 1)[0]),
@@ -47,6 +52,9 @@ class Examiner:
 
 def can_examine(config: Config, shares_process: bool) -> bool:
     """A second copy of a user's code in the training process could disturb the first."""
-    source = config.source
-    is_available = source is not CLIENTS and not source.exists_already
-    return is_available and config.run.eval_episodes > 0 and not shares_process
+    source, settings = config.source, config.run
+    if source is CLIENTS or source.exists_already or shares_process:
+        return False
+    if settings.eval_episodes is None:  # a lone copy may own a port, a file or a robot
+        return source.plentiful or max(settings.envs, settings.members) > 1
+    return settings.eval_episodes > 0

@@ -32,6 +32,11 @@ class RunFolder:
         with (self.location / names.METRICS).open() as metrics:
             return bool(metrics.read(1))
 
+    @property
+    def holds_only_a_config(self) -> bool:
+        signs = set(self.location.names()) & {*_SIGNS_OF_A_RUN, names.CHECKPOINTS}
+        return signs == {names.CONFIG}
+
     def tidy(self, is_new: bool) -> None:
         """Remove what a killed process left half written, and a false start's policies."""
         location = self.location

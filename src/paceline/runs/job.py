@@ -53,6 +53,11 @@ def prepared(order: Order, kind: type[RunSettings] = RunSettings) -> Iterator[Jo
         if order.save and order.out is not None:
             folder = stack.enter_context(claimed(Location.of(order.out)))
         if folder and folder.holds_a_run:
+            if folder.holds_only_a_config:
+                raise UsageError(
+                    f"A run in {folder.location} would write over its {names.CONFIG}. "
+                    "Choose another --out."
+                )
             if not order.resume:
                 raise UsageError(
                     f"{folder.location} already holds a run. Pass --resume, or another --out."

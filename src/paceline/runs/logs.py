@@ -78,10 +78,12 @@ class Logs:
         self._allowance = max(0, self._allowance - len(lines))
         self._append(EPISODES, lines)
 
-    def sync(self) -> dict[str, int]:
+    def sync(self, with_episodes: bool = True) -> dict[str, int]:
         """Make what has been logged safe, and return each log's size."""
         sizes = {}
         for name in self._names:
+            if name == EPISODES and not with_episodes:
+                continue
             with self._opened(name) as log:
                 sizes[name] = log.tell()
                 if self._sent.get(name) == sizes[name]:
@@ -89,7 +91,7 @@ class Logs:
                 os.fsync(log.fileno())
             if self._staging:
                 (self._folder / name).upload(self._path(name))
-        self._sent = sizes
+        self._sent |= sizes
         return sizes
 
     def close(self) -> None:

@@ -64,7 +64,7 @@ class Recorder:
             self.folder.lock.confirm()
             policy = policy or current_policy(self._config, self._loop)
             policy.save(self.folder.location / names.LATEST)
-            self.logs.sync()
+            self.logs.sync(with_episodes=False)  # those can be long, and are sent whole
         self._saved_at = time.monotonic()
 
     def keep_policy(self, milestone: int) -> None:

@@ -49,6 +49,8 @@ class Trainer:
 
     def train(self, examiner: Examiner | None = None) -> Run:
         folder, loop, ending = self._job.folder, self._loop, self._ending()
+        if ending in ("stop_at", "episodes"):
+            self._display.say(f"The run has met its {ending}. To go on: --set {ending}=none")
         with ExitStack() as stack:
             if folder:
                 self._display.say(f"Run folder: {folder.location}")

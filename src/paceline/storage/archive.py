@@ -5,9 +5,9 @@ nor reading needs a second copy of one.
 """
 
 import errno
+import io
 import math
 import zipfile
-import zlib
 from functools import partial
 from typing import IO, Any, BinaryIO, Self, TypeVar
 
@@ -69,14 +69,18 @@ class Reader:
         """Checks every member, so that nothing is loaded from a file that turns out damaged."""
         try:
             self._zip = zipfile.ZipFile(file)
+            if any(each.compress_type != zipfile.ZIP_STORED for each in self._zip.infolist()):
+                raise DamagedError("its index is damaged, or another program wrote it")
             if member := self._zip.testzip():
                 raise DamagedError(f"{member} does not match its checksum")
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        except (zipfile.BadZipFile, ValueError, EOFError, RuntimeError) as error:
             raise DamagedError(str(error) or "it is cut short") from None
         except OSError as error:
-            if error.errno != errno.EINVAL:  # which a damaged offset gives
+            # A damaged offset, or a bad disk. From a remote store, it may be only an outage.
+            is_on_disk = isinstance(file, io.BufferedReader)
+            if error.errno != errno.EINVAL and not (is_on_disk and error.errno == errno.EIO):
                 raise
-            raise DamagedError("its index is damaged") from None
+            raise DamagedError(str(error)) from None
 
     def check_complete(self) -> None:
         """ZIP's index has no checksum, and a fault in it can hide the members after that."""
