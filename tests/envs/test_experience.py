@@ -83,7 +83,7 @@ def test_a_final_observation_survives_an_environment_that_reuses_its_array(kind)
 
 @pytest.mark.parametrize("buffers_are_host_memory", [True, False])
 def test_large_observations_are_not_aliased(monkeypatch, buffers_are_host_memory):
-    name = "paceline.loops.callback._buffers_are_host_memory"
+    name = "paceline.runtime.callback._buffers_are_host_memory"
     monkeypatch.setattr(name, lambda: buffers_are_host_memory)
     seen = experience(toys.OneArray, 4, size=2**16).observation
     assert seen.min(axis=(1, 2)).tolist() == seen.max(axis=(1, 2)).tolist() == [0, 1, 2, 3, 0]

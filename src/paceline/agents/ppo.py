@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al. 2017, arXiv:1707.06347)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -7,11 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from paceline.agents.agent import State, Update
+from paceline.agents.halves import in_halves
 from paceline.agents.minibatches import Minibatches
 from paceline.agents.on_policy import Extras, OnPolicyAgent
 from paceline.core.schedules import Linear, Schedule, current
 from paceline.core.settings import Fraction, Size, setting
-from paceline.core.types import Action, Clock, Metrics, TimeStep, Unroll
+from paceline.core.types import Action, Clock, Metrics, PyTree, TimeStep, Unroll
 from paceline.maths.moments import explained_variance, standardize, weighted_mean
 from paceline.maths.returns import generalized_advantages
 from paceline.maths.trees import index
@@ -49,17 +51,25 @@ class PPO(OnPolicyAgent):
             targets,
         )
 
-        def learn(state: State, rows: Rows, weight: Array) -> tuple[State, Metrics]:
-            step = self.optimizer.descend(
-                lambda network: self.loss(network, rows, weight, clock),
-                state.weights,
-                state.optimizer,
-                clock,
-            )
-            return State(step.weights, step.optimizer), step.found | {"grad_norm": step.grad_norm}
-
         passes = Minibatches(self.epochs, self.batch_size, self.sequence if self.memory else 1)
-        state, metrics = passes.run(learn, state, rows, unroll.weight, key)
+
+        def train(state: State, whole: Callable[[PyTree], ActorCritic]) -> tuple[State, Metrics]:
+            def learn(state: State, rows: Rows, weight: Array) -> tuple[State, Metrics]:
+                step = self.optimizer.descend(
+                    lambda weights: self.loss(whole(weights), rows, weight, clock),
+                    state.weights,
+                    state.optimizer,
+                    clock,
+                )
+                metrics = step.found | {"grad_norm": step.grad_norm}
+                return State(step.weights, step.optimizer), metrics
+
+            return passes.run(learn, state, rows, unroll.weight, key)
+
+        if state.weights.shares_weights or type(self).loss is not PPO.loss:  # which may join them
+            state, metrics = train(state, lambda network: network)
+        else:
+            state, metrics = in_halves(train, state, self.epochs * unroll.weight.size)
         # Before the passes, which fit the critic to these very targets.
         metrics["explained_variance"] = explained_variance(values[:-1], targets, unroll.weight)
         return Update(state, metrics)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import equinox as eqx
@@ -20,8 +21,9 @@ from paceline.maths.conjugate_gradient import conjugate_gradient
 from paceline.maths.distributions import ActionDistribution
 from paceline.maths.moments import explained_variance, standardize, weighted_mean
 from paceline.maths.returns import generalized_advantages
-from paceline.maths.trees import index
+from paceline.maths.trees import index, size
 from paceline.networks.actor_critic import Actor, ActorCritic
+from paceline.runtime.concurrent import together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +48,16 @@ class TRPO(OnPolicyAgent):
         advantages = generalized_advantages(unroll.steps, values, self.gamma, self.gae_lambda)
         targets = values[:-1] + advantages
 
-        state, critic_metrics = self.fit_critic(state, unroll, targets, key, clock)
-        actor, actor_metrics = self.improve(
-            state.weights.actor, unroll, standardize(advantages, unroll.weight), clock
+        (actor, actor_metrics), (state, critic_metrics) = together(
+            partial(
+                self.improve,
+                state.weights.actor,
+                unroll,
+                standardize(advantages, unroll.weight),
+                clock,
+            ),
+            partial(self.fit_critic, state, unroll, targets, key, clock),
+            work=self.epochs * unroll.weight.size * size(state.weights.critic),
         )
         network = eqx.tree_at(lambda network: network.actor, state.weights, actor)
         metrics = actor_metrics | critic_metrics

@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 
 from paceline.core.types import PyTree
 from paceline.exploration.noise import Explorer, Head
+from paceline.maths.trees import size
 
 INITIAL_SCALE = 0.05
 _ADAPTATION = 1.01  # alpha in equation 1
@@ -25,7 +26,7 @@ class ParameterNoise(Explorer):
     """Each lane keeps one direction in weight space for a whole episode."""
 
     def begin(self, head: Head, lanes: int) -> PyTree:
-        return jnp.zeros((lanes, sum(leaf.size for leaf in jax.tree.leaves(head))))
+        return jnp.zeros((lanes, size(head)))
 
     def __call__(
         self, head: Head, features: Array, noise: PyTree, first: Array, scale: Array, key: Array

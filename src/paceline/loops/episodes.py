@@ -17,7 +17,7 @@ from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.stop import Abandoned
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
-from paceline.loops.compiling import compiled
+from paceline.runtime.compiling import compiled
 from paceline.loops.lanes import BROKEN, GO_ON, Lanes
 from paceline.loops.pacing import Pacer
 from paceline.maths.random import make_key

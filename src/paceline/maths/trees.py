@@ -28,6 +28,10 @@ def zero_where(condition: Array, tree: T) -> T:
     return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)
 
 
+def size(tree: Any) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))
+
+
 def named(tree: Any) -> dict[str, Any]:
     """Each array by its path, which is its name in stored files."""
     return {

@@ -71,6 +71,10 @@ class ActorCritic(eqx.Module):
             settings.build_mlp(torso.width, 1, keys[4], output_gain=1.0),
         )
 
+    @property
+    def shares_weights(self) -> bool:
+        return self.critic.encoder is None and bool(jax.tree.leaves(self.actor.torso.encoder))
+
     def begin(self, lanes: int) -> Memories:
         return Memories(self.actor.torso.begin(lanes), self.actor.torso.begin(lanes))
 

@@ -1,6 +1,10 @@
 """Starting XLA with a number of threads that suits the network."""
 
+import functools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import jax
 from jax._src import xla_bridge  # no public function tells whether the backend has started
@@ -33,14 +37,29 @@ def start(threads: int | None = None) -> int:
             _threads = int(os.environ.get(_THREADS_VARIABLE, usable_cores()))
         else:
             threads = threads or usable_cores()
-            os.environ[_THREADS_VARIABLE] = str(threads)
-            try:
+            with _asking_for(threads):
                 _start_client()
-            finally:
-                del os.environ[_THREADS_VARIABLE]
             _threads = threads
         cache.enable(_threads)
     return _threads
+
+
+@functools.cache
+def second_processor() -> Any:
+    """A CPU device with a thread of its own. A program may wait for one that runs there."""
+    with _asking_for(1):
+        return xla_bridge.make_cpu_client().devices()[0]
+
+
+@contextmanager
+def _asking_for(threads: int) -> Iterator[None]:
+    before = os.environ.get(_THREADS_VARIABLE)
+    os.environ[_THREADS_VARIABLE] = str(threads)
+    try:
+        yield
+    finally:
+        del os.environ[_THREADS_VARIABLE]
+        os.environ.update({} if before is None else {_THREADS_VARIABLE: before})
 
 
 def _start_client() -> None:

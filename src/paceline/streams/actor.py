@@ -15,7 +15,7 @@ from jax import Array
 from paceline.core import actions, spaces
 from paceline.core.types import Clock, Spec, TimeStep
 from paceline.learner.learner import Lane, Learner
-from paceline.loops.compiling import compiled
+from paceline.runtime.compiling import compiled
 from paceline.maths.random import make_key
 from paceline.replay.packing import Packing
 from paceline.replay.ring import Row

@@ -12,7 +12,7 @@ from jax import Array
 from paceline.agents.agent import Replay
 from paceline.core.types import Clock, PyTree
 from paceline.learner.learner import Learner
-from paceline.loops.compiling import compiled
+from paceline.runtime.compiling import compiled
 from paceline.loops.feeds import Fed, ReplayFeed, Totals
 from paceline.maths.random import make_key
 from paceline.replay.linked_ring import LinkedRing

@@ -14,7 +14,7 @@ from jax import Array
 from paceline.agents.agent import Rollouts
 from paceline.core.types import Clock
 from paceline.learner.learner import Learner
-from paceline.loops.compiling import compiled
+from paceline.runtime.compiling import compiled
 from paceline.loops.feeds import Totals
 from paceline.maths.random import make_key
 from paceline.maths.trees import index
