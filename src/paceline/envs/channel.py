@@ -15,7 +15,7 @@ import cloudpickle
 SIGNAL, MESSAGE = b".", b"m"
 
 # Waking an idle core costs as much as ten CartPole steps, so short waits need not sleep.
-_SPIN_SECONDS = 0.001
+SPIN_SECONDS = 0.001
 _POLLS_PER_YIELD = 16  # on a crowded machine, the other side may be waiting for this core
 
 
@@ -35,9 +35,9 @@ class Channel:
         os.write(self._outgoing, MESSAGE)
         self._writer.send_bytes(payload)
 
-    def ready(self, seconds: float | None, spins: bool) -> bool:
-        poll, deadline = self._poller.poll, time.perf_counter() + _SPIN_SECONDS
-        while spins and time.perf_counter() < deadline:
+    def ready(self, seconds: float | None, spin_seconds: float) -> bool:
+        poll, deadline = self._poller.poll, time.perf_counter() + spin_seconds
+        while time.perf_counter() < deadline:
             for _ in range(_POLLS_PER_YIELD):
                 if poll(0):
                     return True

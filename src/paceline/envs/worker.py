@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
@@ -13,12 +14,14 @@ from paceline.core.errors import UsageError
 from paceline.core.types import Spec
 from paceline.envs import recipes
 from paceline.envs.board import Board
-from paceline.envs.channel import Channel
+from paceline.envs.channel import SPIN_SECONDS, Channel
 from paceline.envs.crashes import Faults, as_env_error
 from paceline.envs.global_random import GlobalRandom
 from paceline.envs.journal import JournaledCopies
 
 is_worker = False
+_SHORT_SPIN_SECONDS = 0.0001
+_REQUESTS_REMEMBERED = 8
 
 
 class WorkerCopies(JournaledCopies):
@@ -76,12 +79,24 @@ def main(incoming: int, outgoing: int, board_descriptor: int, lifeline: int, tra
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     channel = Channel(incoming, outgoing)
     with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
-        while channel.ready(None, copies.spins):
+        for _ in _requests(channel, copies):
             reply = _serve(copies, channel.receive())
             if reply is None:
                 channel.signal()
             else:
                 channel.send(reply)
+
+
+def _requests(channel: Channel, copies: WorkerCopies) -> Iterator[None]:
+    """Stays awake for long only where that has lately paid: an update can use this core."""
+    since_it_paid = 0
+    while True:
+        spin = SPIN_SECONDS if since_it_paid < _REQUESTS_REMEMBERED else _SHORT_SPIN_SECONDS
+        started = time.perf_counter()
+        channel.ready(None, spin * copies.spins)
+        has_paid = _SHORT_SPIN_SECONDS < time.perf_counter() - started < SPIN_SECONDS
+        since_it_paid = 0 if has_paid else since_it_paid + 1
+        yield
 
 
 def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) -> Any:

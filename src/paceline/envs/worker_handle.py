@@ -12,7 +12,7 @@ from typing import Any
 from paceline.core.errors import EnvError, UsageError
 from paceline.core.stop import Abandoned, Stop
 from paceline.core.types import Spec
-from paceline.envs.channel import Channel
+from paceline.envs.channel import SPIN_SECONDS, Channel
 
 # Unlike multiprocessing's spawn, this does not run the user's script again.
 _START = (
@@ -120,7 +120,7 @@ class Worker:
 
     def _next_answer(self, stop: Stop | None) -> Any:
         waited = 0.0  # counted in polls, since a clock runs on while a job is suspended
-        while not self._channel.ready(_POLL_SECONDS, self.spins):
+        while not self._channel.ready(_POLL_SECONDS, SPIN_SECONDS * self.spins):
             waited += _POLL_SECONDS
             if stop is not None and stop.overdue:
                 raise Abandoned

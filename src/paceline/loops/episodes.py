@@ -17,10 +17,10 @@ from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.stop import Abandoned
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
-from paceline.runtime.compiling import compiled
 from paceline.loops.lanes import BROKEN, GO_ON, Lanes
 from paceline.loops.pacing import Pacer
 from paceline.maths.random import make_key
+from paceline.runtime.compiling import compiled
 
 # Where an environment states no limit. Atari's own, 27,000 steps, is within it.
 ENDLESS_AFTER = 30_000

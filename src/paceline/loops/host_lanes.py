@@ -22,8 +22,8 @@ from paceline.envs.crashes import NOBODY, Crashes, Faults
 from paceline.envs.final_info import FinalInfo
 from paceline.envs.journal import Episode
 from paceline.envs.supervisor import Supervisor
-from paceline.runtime.callback import exchange
 from paceline.loops.lanes import BROKEN, GO_ON, PAUSE, Lanes, Stepped
+from paceline.runtime.callback import exchange
 from paceline.storage.archive import Reader, Writer
 
 T = TypeVar("T")

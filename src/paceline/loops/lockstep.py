@@ -17,7 +17,6 @@ from paceline.core.errors import not_finite
 from paceline.core.seeds import Stream, derive_seeds
 from paceline.core.types import Clock, PyTree, TimeStep
 from paceline.learner.learner import Lane, Learner, LearnerState
-from paceline.runtime.compiling import compiled
 from paceline.loops.feeds import Fed, Feed, Totals, feed_for
 from paceline.loops.lanes import BROKEN, GO_ON, Lanes
 from paceline.loops.loop import MOST, Chunk, Limits, Loop
@@ -26,6 +25,7 @@ from paceline.maths import counter
 from paceline.maths.random import make_key
 from paceline.maths.trees import first_not_finite, select, strongly_typed
 from paceline.replay.ring import RingState, Row
+from paceline.runtime.compiling import compiled
 from paceline.storage.archive import Reader, Writer
 
 _STORED_WHOLE = ("learner", "lane", "step", "key", "collected")

@@ -52,9 +52,7 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
 
     # XLA orders by data alone, so the first part takes from the start, and gives to the end.
     (zero,) = exchange(start, given, inputs, [np.zeros((), np.int32)])
-    results = jax.lax.cond(
-        zero == 0, lambda: jaxpr_as_fun(ours)(), lambda: _blank(ours.out_avals)
-    )
+    results = jax.lax.cond(zero == 0, lambda: jaxpr_as_fun(ours)(), lambda: _blank(ours.out_avals))
     ending = [results[0].ravel()[:1]]
     slot = [np.zeros(ending[0].shape, ending[0].dtype)]
     fetched = exchange(lambda: under_way.pop().result(), ending, slot, outputs)

@@ -15,10 +15,10 @@ from jax import Array
 from paceline.core import actions, spaces
 from paceline.core.types import Clock, Spec, TimeStep
 from paceline.learner.learner import Lane, Learner
-from paceline.runtime.compiling import compiled
 from paceline.maths.random import make_key
 from paceline.replay.packing import Packing
 from paceline.replay.ring import Row
+from paceline.runtime.compiling import compiled
 from paceline.streams.weights import Weights
 
 

@@ -12,11 +12,11 @@ from jax import Array
 from paceline.agents.agent import Replay
 from paceline.core.types import Clock, PyTree
 from paceline.learner.learner import Learner
-from paceline.runtime.compiling import compiled
 from paceline.loops.feeds import Fed, ReplayFeed, Totals
 from paceline.maths.random import make_key
 from paceline.replay.linked_ring import LinkedRing
 from paceline.replay.ring import Row
+from paceline.runtime.compiling import compiled
 from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Arrivals, blank_step
 from paceline.streams.intake import Intake

@@ -14,12 +14,12 @@ from jax import Array
 from paceline.agents.agent import Rollouts
 from paceline.core.types import Clock
 from paceline.learner.learner import Learner
-from paceline.runtime.compiling import compiled
 from paceline.loops.feeds import Totals
 from paceline.maths.random import make_key
 from paceline.maths.trees import index
 from paceline.replay.packing import Packing
 from paceline.replay.ring import as_unroll
+from paceline.runtime.compiling import compiled
 from paceline.streams.actor import Arrivals, grown
 from paceline.streams.intake import Intake
 from paceline.streams.weights import Weights
