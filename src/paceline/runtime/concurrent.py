@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.core import eval_jaxpr
 
 from paceline.runtime import backend
 from paceline.runtime.callback import exchange
@@ -40,7 +40,9 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
     kinds = [jax.typeof(value).dtype for value in theirs.consts]
     there = jax.sharding.SingleDeviceSharding(backend.second_processor())
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there) for x in inputs]
-    program = compiled(lambda values: _evaluate(theirs, map(_typed, values, kinds)), shapes)
+    program = compiled(
+        lambda values: eval_jaxpr(theirs.jaxpr, [*map(_typed, values, kinds)]), shapes
+    )
     under_way: list[Future[None]] = []
 
     def work_through() -> None:
@@ -52,15 +54,13 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
 
     # XLA orders by data alone, so the first part takes from the start, and gives to the end.
     (zero,) = exchange(start, given, inputs, [np.zeros((), np.int32)])
-    results = jax.lax.cond(zero == 0, lambda: jaxpr_as_fun(ours)(), lambda: _blank(ours.out_avals))
+    results = jax.lax.cond(
+        zero == 0, lambda: eval_jaxpr(ours.jaxpr, ours.consts), lambda: _blank(ours.out_avals)
+    )
     ending = [results[0].ravel()[:1]]
     slot = [np.zeros(ending[0].shape, ending[0].dtype)]
     fetched = exchange(lambda: under_way.pop().result(), ending, slot, outputs)
     return _nested(our_shapes, results), _nested(their_shapes, fetched)
-
-
-def _evaluate(closed: ClosedJaxpr, values: Any) -> list[Any]:
-    return jaxpr_as_fun(ClosedJaxpr(closed.jaxpr, list(values)))()
 
 
 def _blank(shapes: Any) -> list[Any]:
