@@ -62,7 +62,9 @@ def check() -> bool:
                     os.killpg(process.pid, number)
                     process.communicate()
                     seconds = time.perf_counter() - sent
-                alive = psutil.wait_procs(family, timeout=2)[1]
+                # Two agents of Ray's take a minute to notice that their node was killed.
+                lingers = "--ray" in command and number == signal.SIGKILL
+                alive = psutil.wait_procs(family, timeout=90 if lingers else 2)[1]
                 left = sum(child.status() != psutil.STATUS_ZOMBIE for child in alive)
                 left += len(set(Path("/dev/shm").iterdir()) - segments)
                 status = process.returncode

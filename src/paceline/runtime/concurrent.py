@@ -38,7 +38,7 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
     inputs = [np.zeros(value.shape, value.dtype) for value in given]
     outputs = [np.zeros(shape.shape, shape.dtype) for shape in jax.tree.leaves(their_shapes)]
     kinds = [jax.typeof(value).dtype for value in theirs.consts]
-    there = jax.sharding.SingleDeviceSharding(backend.second_processor())
+    there = jax.sharding.make_single_device_sharding(backend.second_processor())
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there) for x in inputs]
     program = compiled(
         lambda values: eval_jaxpr(theirs.jaxpr, [*map(_typed, values, kinds)]), shapes
