@@ -2,6 +2,7 @@ from functools import partial
 
 import gymnasium as gym
 import pytest
+from gymnasium.spaces import Box, Dict
 from gymnasium.vector import SyncVectorEnv
 
 import paceline as pl
@@ -76,3 +77,10 @@ def test_masks_are_used_and_required():
 def test_an_environment_with_other_spaces_is_refused(policy, env, kind):
     with pytest.raises(pl.UsageError, match=f"policy's {kind} space"):
         pl.evaluate(policy, env, workers=0)
+
+
+def test_the_part_of_a_space_that_differs_is_named():
+    wider = toys.Shuffled()
+    wider.observation_space = Dict(a=Box(-9, 9, (1,)), b=Box(-9, 9, (2,)))
+    with pytest.raises(pl.UsageError, match=r"space at \['b'\] is Box\(-9.0, 9.0, \(1,\)"):
+        pl.evaluate(untrained_for(toys.Shuffled), wider)

@@ -58,6 +58,12 @@ def test_the_newest_three_are_kept_and_any_policy_can_be_picked(run):
         pl.load("run", checkpoint="bets")
 
 
+def test_a_group_is_not_taken_for_a_run_that_saved_nothing():
+    Path("group/seed-3").mkdir(parents=True)
+    with pytest.raises(pl.UsageError, match="Pick one, such as group/seed-3"):
+        pl.load("group")
+
+
 def test_they_are_saved_by_time_too():
     train(ENV, out="run", steps=100, settings={"checkpoint_interval": "0.000001s"})
     assert len(checkpoints("run")) == 3

@@ -17,8 +17,13 @@ def check_spaces(trained: Spec, offered: Spec) -> None:
         ("action", trained.action_space, offered.action_space, lambda a, b: a == b),
     ):
         if not fits(ours, theirs):
+            here, there = dict(spaces.leaves(ours)), dict(spaces.leaves(theirs))
+            odd = (x for x in here.keys() & there.keys() if x and not fits(here[x], there[x]))
+            if path := min(odd, default=(), key=str):
+                ours, theirs = here[path], there[path]
             raise UsageError(
-                f"The policy's {kind} space is {ours}, but this environment's is {theirs}."
+                f"The policy's {kind} space{spaces.label(' at ' * bool(path), path)} is {ours}, "
+                f"but this environment's is {theirs}."
             )
 
 

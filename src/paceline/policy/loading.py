@@ -60,6 +60,8 @@ def find(run: str | Path, checkpoint: str | int | None) -> Location:
         if which != "latest":
             raise UsageError(f"--checkpoint picks from a run folder, and {location} is a file.")
         return location
+    if not (location / names.LATEST).is_file() and (seeds := [*names.by_seed(location).values()]):
+        raise UsageError(f"{location} is a group of seeds. Pick one, such as {seeds[0]}.")
     if which in ("latest", "best"):
         file = location / (names.LATEST if which == "latest" else names.BEST)
         if not file.is_file():

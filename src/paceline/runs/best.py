@@ -53,11 +53,11 @@ class Best:
     ) -> None:
         self._location, self._examiner, self._warn = location, examiner, warn
         self._started, self.seconds = started, 0.0
-        self._marks, self._judged_steps = _UNMARKED, -1
+        self._marks, self._kept_steps, self._judged_steps = _UNMARKED, -1, -1
         with suppress(UsageError):  # from the file, as it may be newer than the checkpoint
             origin = storage.read(location)[0].origin
             self._marks = Marks(origin.score, origin.training_return)
-            self._judged_steps = origin.steps
+            self._kept_steps = self._judged_steps = origin.steps
         self._cost: float | None = None  # of an examination
         self._under_way: _Examination | None = None
         self._news: dict[str, Any] = {}
@@ -85,6 +85,17 @@ class Best:
         # Better policies often play longer, so there may only have been time for poor ones.
         if self._judged_steps != policy.origin.steps:
             self._consider(lambda: policy, Marks(None, recent_return))
+
+    @property
+    def verdict(self) -> str:
+        score, training_return = self._marks
+        if score is not None:
+            reason = f"its greedy episodes averaged {score:.4g}"
+        elif training_return is not None:
+            reason = f"training episodes averaged {training_return:.4g}; it played no greedy ones"
+        else:
+            reason = "there was nothing to judge by"
+        return f"The best policy is from step {self._kept_steps:,}: {reason}."
 
     def take_news(self) -> dict[str, Any]:
         news, self._news = self._news, {}
@@ -135,4 +146,4 @@ class Best:
             policy = make()
             origin = msgspec.structs.replace(policy.origin, **marks._asdict())
             storage.write(self._location, policy.learner, policy.state, policy.clock, origin)
-            self._marks = marks
+            self._marks, self._kept_steps = marks, origin.steps

@@ -87,7 +87,7 @@ def notes(config: Config, header: Header, lost: int, is_repeatable: bool) -> lis
     then, now = header.settings.get("steps"), config.as_data().get("steps")
     values = {name: getattr(config.agent, name) for name in config.agent.names()}
     moved = [name for name, x in values.items() if isinstance(x, Linear) and x.steps is None]
-    if then != now and now and moved:
+    if then != now and now and now > header.policy.origin.steps and moved:
         found.append(
             f"The run now has {now:,} steps, so the schedules of {', '.join(moved)} go on from "
             "where they would be in a run of that length."

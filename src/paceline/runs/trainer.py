@@ -163,6 +163,7 @@ class Trainer:
         if recorder and self._best:
             recorder.logs.sync()
             self._best.finish(policy, monitor.recent_return, ending in ("signal", "time_limit"))
+            self._display.say(self._best.verdict)
         self._display.farewell(REASONS[ending], status)
         return Run(
             policy,
