@@ -70,7 +70,7 @@ def main(folder, is_isolated):
                 "unshare", "-nm", "sh", "-c", holding, stdout=subprocess.PIPE, cwd=folder
             )
             holder.stdout.readline()
-            inside = ["nsenter", "-nm", "-t", str(holder.pid)]
+            inside = ["nsenter", "--net", "--mount", "-t", str(holder.pid)]
             assert shell(f"ip link add name here type veth peer name there netns {holder.pid}")
             for prefix, link, address in (("", "here", head), (" ".join(inside), "there", second)):
                 steps = (

@@ -21,7 +21,7 @@ QUICK = {
     "ppo-history": (SOON, SMALL | {"steps": 10_000}),
     "dqn-history": (SOON, REPLAY),
     "sac-history": (SOON, REPLAY),
-    "curiosity": ({"width": 7}, {"steps": 250_000}),
+    "curiosity": ({}, {}),
     "parameter-noise": ({}, {}),
     "prioritized": ({}, {}),
     "feudal-goals": ({}, {"steps": 250_000}),
