@@ -23,11 +23,15 @@ from neighbour import TASK
 def make():
     return gym.make(TASK)
 """
-# Without the process that asks cloud metadata addresses where it is running.
-RAY = (
-    "from ray._private.node import Node; from ray.scripts.scripts import main; "
-    "Node.start_api_server = lambda *_, **__: None; main()"
-)
+RAY = """
+from ray._private.node import Node
+from ray.scripts import scripts
+
+Node.start_api_server = lambda *_, **__: None  # it asks cloud metadata addresses where it runs
+if not scripts.ray_constants.ENABLE_RAY_CLUSTER:  # which keeps to loopback, but refuses to join
+    scripts.cli_logger.abort = lambda *_, **__: None
+scripts.main()
+"""
 CAN_ISOLATE = "unshare --net --mount sh -c 'ip link add type veth && mount -t tmpfs none /mnt'"
 
 
