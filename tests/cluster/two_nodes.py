@@ -24,12 +24,14 @@ def make():
     return gym.make(TASK)
 """
 RAY = """
+from types import SimpleNamespace
 from ray._private.node import Node
 from ray.scripts import scripts
 
 Node.start_api_server = lambda *_, **__: None  # it asks cloud metadata addresses where it runs
-if not scripts.ray_constants.ENABLE_RAY_CLUSTER:  # which keeps to loopback, but refuses to join
-    scripts.cli_logger.abort = lambda *_, **__: None
+# The switch that keeps Ray on loopback would also forbid a second node.
+constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = SimpleNamespace(**constants)
 scripts.main()
 """
 CAN_ISOLATE = "unshare --net --mount sh -c 'ip link add type veth && mount -t tmpfs none /mnt'"
