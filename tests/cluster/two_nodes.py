@@ -101,8 +101,8 @@ def main(folder, is_isolated):
         start_node([], f"--node-ip-address={head}", "--head", f"--port={port}")
         other = start_node(inside, f"--node-ip-address={second}", f"--address={head}:{port}")
 
-        command = f"train code/env.py:make --preset CartPole-v1 --steps 60k --ray {head}:{port}"
-        command += " --actors 2 --out run --json --set step_timeout=2"
+        command = f"train code/env.py:make --preset CartPole-v1 --steps 100k --ray {head}:{port}"
+        command += " --actors 2 --out run --json --set step_timeout=0.5"
         options = {"stdout": subprocess.PIPE, "cwd": folder}
         training = start(sys.executable, "-m", "paceline", *command.split(), **options)
         for line in training.stdout:
