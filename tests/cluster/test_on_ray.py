@@ -88,7 +88,7 @@ def test_a3c_learns_with_bounded_staleness_and_resumes(cluster):
     assert 0 < max(report["staleness_max"] for report in reports) <= 3
     assert run.updates > first.updates
     # The run depends on timing, and its last policy varies more than its peak. Chance gets 22.
-    assert max(report["return_mean"] or 0 for report in reports) > 60
+    assert max(report["return_mean"] or 0 for report in reports) > 100
 
 
 def test_an_environment_that_never_worked_fails_the_run_with_its_traceback(cluster):
