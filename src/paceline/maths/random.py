@@ -1,5 +1,7 @@
 """Random keys that are cheap inside a compiled loop."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -17,3 +19,17 @@ def make_key(words: ArrayLike | list[int]) -> Array:
 def as_default_key(key: Array) -> Array:
     """The same bits as a key of JAX's default kind, the only one that every sampler takes."""
     return jax.random.wrap_key_data(jax.random.key_data(key), impl="threefry2x32")
+
+
+def as_plain(array: Any) -> Any:
+    """A key's words, which NumPy can hold. Any other array stays as it is."""
+    return jax.random.key_data(array) if _is_key(array.dtype) else array
+
+
+def from_plain(array: Any, dtype: Any) -> Any:
+    """Undo `as_plain`, for an array that had this type."""
+    return jax.random.wrap_key_data(array, dtype=dtype) if _is_key(dtype) else array
+
+
+def _is_key(dtype: Any) -> bool:
+    return jnp.issubdtype(dtype, jax.dtypes.prng_key)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import eval_jaxpr
 
+from paceline.maths.random import as_plain, from_plain
 from paceline.runtime import backend
 from paceline.runtime.callback import exchange
 from paceline.runtime.compiling import compiled
@@ -34,14 +35,14 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
         return first(), second()
     ours, our_shapes = jax.make_jaxpr(first, return_shape=True)()
     theirs, their_shapes = jax.make_jaxpr(second, return_shape=True)()
-    given = [_plain(value) for value in theirs.consts]
+    given = [as_plain(value) for value in theirs.consts]
     inputs = [np.zeros(value.shape, value.dtype) for value in given]
     outputs = [np.zeros(shape.shape, shape.dtype) for shape in jax.tree.leaves(their_shapes)]
     kinds = [jax.typeof(value).dtype for value in theirs.consts]
     there = jax.sharding.make_single_device_sharding(backend.second_processor())
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there) for x in inputs]
     program = compiled(
-        lambda values: eval_jaxpr(theirs.jaxpr, [*map(_typed, values, kinds)]), shapes
+        lambda values: eval_jaxpr(theirs.jaxpr, [*map(from_plain, values, kinds)]), shapes
     )
     under_way: list[Future[None]] = []
 
@@ -69,15 +70,3 @@ def _blank(shapes: Any) -> list[Any]:
 
 def _nested(shapes: Any, leaves: list[Any]) -> Any:
     return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
-
-
-def _is_key(dtype: Any) -> bool:
-    return jnp.issubdtype(dtype, jax.dtypes.prng_key)
-
-
-def _plain(value: Any) -> Any:
-    return jax.random.key_data(value) if _is_key(value.dtype) else value
-
-
-def _typed(value: Any, dtype: Any) -> Any:
-    return jax.random.wrap_key_data(value, dtype=dtype) if _is_key(dtype) else value

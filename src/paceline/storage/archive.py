@@ -18,6 +18,7 @@ from jax import Array
 from numpy.lib import format as npy
 
 from paceline.core.errors import RunError, UsageError
+from paceline.maths.random import as_plain, from_plain
 from paceline.maths.trees import named
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class Writer:
     def tree(self, name: str, tree: Any, share: float = 1.0) -> None:
         """Of each array, only the first `share` of its rows."""
         for path, leaf in named({name: tree}).items():
-            array = _plain(leaf)
+            array = as_plain(leaf)
             shape = (math.ceil(len(array) * share), *array.shape[1:]) if array.ndim else ()
             header = {"descr": array.dtype.str, "fortran_order": False, "shape": shape}
             with self._zip.open(f"{path}.npy", "w", force_zip64=True) as member:
@@ -107,7 +108,7 @@ class Reader:
         return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
     def _leaf(self, path: str, leaf: Any) -> Any:
-        array = _plain(leaf)
+        array = as_plain(leaf)
         with self._zip.open(f"{path}.npy") as member:
             npy.read_magic(member)
             shape, _, dtype = npy.read_array_header_1_0(member)
@@ -116,7 +117,7 @@ class Reader:
                 here = f"{array.dtype}{list(array.shape)}"
                 raise _misfit(path, f"is {dtype}{list(shape)} in the checkpoint and {here} here")
             array = _filled(array, member, shape)
-        return jax.random.wrap_key_data(array, dtype=leaf.dtype) if _is_key(leaf) else array
+        return from_plain(array, leaf.dtype)
 
 
 def _filled(array: Any, member: IO[bytes], shape: tuple[int, ...]) -> Array:
@@ -139,14 +140,6 @@ def _overwrite(array: Array, block: Array, start: Array) -> Array:
 def _blocks(array: Any, rows: int) -> list[slice]:
     size = max(1, _BLOCK_BYTES * len(array) // array.nbytes)
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _plain(leaf: Any) -> Any:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
 
 
 def _misfit(path: str, problem: str) -> MisfitError:
