@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from paceline.core.machine import usable_cores
 
@@ -22,6 +23,7 @@ def main() -> int:
     add("names", nargs="*", metavar="NAME", help="suites or trials; * is a wildcard (default: all)")
     add("--seeds", type=int, nargs="+", default=range(5), metavar="S", help="default: 0 to 4")
     add("--jobs", type=int, default=usable_cores(), metavar="N", help="runs at a time")
+    add("--keep", type=Path, metavar="DIR", help="keep the runs here, for paceline plot")
     arguments = parser.parse_args()
 
     trials = []
@@ -35,7 +37,10 @@ def main() -> int:
     _print_row(("---",) * len(HEADINGS))
     all_hold = True
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        pending = [[pool.submit(trial.run, seed) for seed in arguments.seeds] for trial in trials]
+        pending = [
+            [pool.submit(trial.run, seed, keep=arguments.keep) for seed in arguments.seeds]
+            for trial in trials
+        ]
         for trial, runs in zip(trials, pending, strict=True):
             if error := next(filter(None, (run.exception() for run in runs)), None):
                 print(f"{trial.name} failed: {error}", file=sys.stderr)

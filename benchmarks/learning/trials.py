@@ -35,9 +35,10 @@ class Trial:
     control_agent: str | None = None
     clients: int = 0
 
-    def run(self, seed: int, episodes: int = 100) -> Score:
+    def run(self, seed: int, episodes: int = 100, keep: Path | None = None) -> Score:
+        """With `keep`, the run stays in that folder, as a member of the trial's group."""
         with tempfile.TemporaryDirectory() as folder:
-            run, plain = Path(folder, "with"), Path(folder, "without")
+            run, plain = Path(keep or folder, self.name, f"seed-{seed}"), Path(folder, "without")
             steps = self._train(self.settings | self.option, seed, run)
             control = None
             if self.control_agent:
