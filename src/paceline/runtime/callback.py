@@ -3,6 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -36,15 +37,16 @@ def exchange(
     `function` may be called on any thread. It must not raise, or the program's state is lost.
     """
     shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in outputs]
-    asarray = np.asarray
+    slots, answers = list(enumerate(inputs)), list(enumerate(outputs))
 
-    def in_place(context: object, results: Sequence[object], *given: object) -> None:
+    # This runs in every step, where `zip` and `np.asarray` would double its cost.
+    def in_place(context: object, results: Sequence[Any], *given: Any) -> None:
         _ = _thread_state.reference
-        for slot, value in zip(inputs, given, strict=True):
-            slot[...] = asarray(value)
+        for i, slot in slots:
+            slot[...] = given[i].__array__()
         function()
-        for result, array in zip(results, outputs, strict=True):
-            asarray(result)[...] = array
+        for i, answer in answers:
+            results[i].__array__()[...] = answer
 
     def by_copy(*given: object) -> list[np.ndarray]:
         results = [np.empty_like(array) for array in outputs]
