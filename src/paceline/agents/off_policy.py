@@ -14,7 +14,7 @@ from paceline.core.settings import Fraction, NonNegative, Positive, Size, Whole,
 from paceline.core.types import Clock, PyTree, Spec, Unroll
 from paceline.exploration.parameter_noise import INITIAL_SCALE
 from paceline.maths.returns import n_step
-from paceline.maths.trees import expand, index
+from paceline.maths.trees import expand, index, materialized
 from paceline.networks.layers import Activation
 from paceline.networks.torso import Torso
 
@@ -117,7 +117,7 @@ class Transitions:
 
     def targets(self, later_values: Array) -> Array:
         assert later_values.shape == self.weight.shape, "there must be one target for each row"
-        return self._returns.reward + self._returns.discount * later_values
+        return materialized(self._returns.reward + self._returns.discount * later_values)
 
     def _later(self, tree: PyTree) -> PyTree:
         if self._one_step:

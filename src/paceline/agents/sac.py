@@ -15,6 +15,7 @@ from paceline.core.settings import NonNegative, Positive, setting
 from paceline.core.types import Clock, Spec, TimeStep, Unroll
 from paceline.maths.distributions import continuous_action, squashed_gaussian
 from paceline.maths.moments import weighted_mean
+from paceline.maths.random import normal
 from paceline.networks.q_networks import Critics, Network
 
 
@@ -44,7 +45,7 @@ class SAC(ContinuousQAgent):
     def sample(self, actor: Network, features: Array, key: Array) -> tuple[Array, Array]:
         """An action that gradients flow through, and its log-density."""
         mean, log_std = jnp.split(actor.head(features), 2, axis=-1)
-        return squashed_gaussian(mean, log_std.clip(-20, 2), jax.random.normal(key, mean.shape))
+        return squashed_gaussian(mean, log_std.clip(-20, 2), normal(key, mean.shape))
 
     def act(
         self, state: State, lane: Lane, step: TimeStep, key: Array, clock: Clock, explore: bool

@@ -18,6 +18,7 @@ from paceline.exploration.noise import Explorer, GaussianNoise, Head, OrnsteinUh
 from paceline.exploration.parameter_noise import ParameterNoise, adapt_scale
 from paceline.maths.distributions import continuous_action
 from paceline.maths.moments import weighted_mean
+from paceline.maths.random import normal
 from paceline.networks.q_networks import Critics, Network, SquashedHead
 
 
@@ -83,7 +84,7 @@ class TD3(ContinuousQAgent):
         target_actor = state.targets.actor
         action = target_actor.head(batch.later_features(target_actor.torso, batch.extras.actor))
         if self.target_noise:
-            smoothing = self.target_noise * jax.random.normal(smoothing_key, action.shape)
+            smoothing = self.target_noise * normal(smoothing_key, action.shape)
             action += smoothing.clip(-self.target_noise_clip, self.target_noise_clip)
         targets = batch.targets(self.later_value(state, batch, action.clip(-1, 1)))
         critic = self.fit_critics(state, batch, targets, clock)

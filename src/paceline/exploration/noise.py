@@ -9,6 +9,7 @@ from jax import Array
 
 from paceline.core.types import PyTree
 from paceline.maths.distributions import masked
+from paceline.maths.random import normal
 from paceline.maths.trees import zero_where
 
 
@@ -38,7 +39,7 @@ class GaussianNoise(Explorer):
         self, head: Head, features: Array, noise: PyTree, first: Array, scale: Array, key: Array
     ) -> tuple[Array, PyTree]:
         outputs = head(features)
-        return outputs + scale * jax.random.normal(key, outputs.shape), None
+        return outputs + scale * normal(key, outputs.shape), None
 
 
 class OrnsteinUhlenbeckNoise(Explorer):
@@ -55,7 +56,7 @@ class OrnsteinUhlenbeckNoise(Explorer):
     def __call__(
         self, head: Head, features: Array, noise: PyTree, first: Array, scale: Array, key: Array
     ) -> tuple[Array, PyTree]:
-        kick = scale * self.time_step**0.5 * jax.random.normal(key, noise.shape)
+        kick = scale * self.time_step**0.5 * normal(key, noise.shape)
         noise = (1 - self.PULL * self.time_step) * zero_where(first, noise) + kick
         return head(features) + noise, noise
 

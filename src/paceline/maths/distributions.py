@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from paceline.core.types import Action
+from paceline.maths.random import normal
 
 # Finite, so that a masked choice gives 0 * large and never 0 * inf.
 _IMPOSSIBLE = -1e30
@@ -50,7 +51,7 @@ class ActionDistribution(NamedTuple):
 
     def sample(self, key: Array) -> Action:
         discrete_key, continuous_key = jax.random.split(key)
-        noise = jax.random.normal(continuous_key, self.mean.shape)
+        noise = normal(continuous_key, self.mean.shape)
         chosen = jax.random.categorical(discrete_key, self.log_probs)
         return Action(chosen, self.mean + jnp.exp(self.log_std) * noise)
 

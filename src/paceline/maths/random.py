@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from paceline.maths.trees import materialized
+
 
 def make_key(words: ArrayLike | list[int]) -> Array:
     """A key from two 32-bit words.
@@ -14,6 +16,10 @@ def make_key(words: ArrayLike | list[int]) -> Array:
     Philox compiles to straight-line code on a CPU, where JAX's default is a loop for each draw.
     """
     return jax.random.wrap_key_data(jnp.asarray(words, jnp.uint32), impl="philox4x32")
+
+
+def normal(key: Array, shape: tuple[int, ...]) -> Array:
+    return materialized(jax.random.normal(key, shape))
 
 
 def as_default_key(key: Array) -> Array:

@@ -28,6 +28,11 @@ def zero_where(condition: Array, tree: T) -> T:
     return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)
 
 
+def materialized(tree: T) -> T:
+    """The same values, computed once. XLA would repeat their work in everything that reads them."""
+    return jax.lax.optimization_barrier(tree)
+
+
 def size(tree: Any) -> int:
     return sum(leaf.size for leaf in jax.tree.leaves(tree))
 

@@ -42,15 +42,19 @@ class Image(eqx.Module):
 
     cnn: CNN
     axes: tuple[int, int] = eqx.field(static=True)
+    brightest: float = eqx.field(static=True)
 
     def __init__(self, leaf: Box, axes: tuple[int, int], history: int, key: Array) -> None:
         height, width = (leaf.shape[axis] for axis in axes)
         self.cnn = CNN(height, width, history * math.prod(leaf.shape) // (height * width), key)
-        self.axes = axes
+        self.axes, self.brightest = axes, _brightest(leaf) or 1.0
 
     def __call__(self, values: Array) -> Array:
-        images = jnp.moveaxis(values, self.axes, (1, 2))
-        return self.cnn(images.reshape(*images.shape[:3], -1))
+        return self.cnn(values, self._as_images)
+
+    def _as_images(self, values: Array) -> Array:
+        images = jnp.moveaxis(values, self.axes, (1, 2)).astype(jnp.float32) / self.brightest
+        return images.reshape(*images.shape[:3], -1)
 
 
 class Standard(eqx.Module):
@@ -93,7 +97,8 @@ class Custom(eqx.Module):
 
 class Encoder(eqx.Module):
     body: Standard | Custom
-    # For each leaf: the number of axes of one observation, and what a full pixel reads.
+    # For each leaf: the number of axes of one observation, and what a full pixel reads. An
+    # `Image` takes its leaf as it is stored, and converts a part at a time.
     ranks: tuple[int, ...] = eqx.field(static=True)
     brightest: tuple[float | None, ...] = eqx.field(static=True)
     width: int = eqx.field(static=True)
@@ -111,7 +116,9 @@ class Encoder(eqx.Module):
         leaves = [leaf for _, leaf in spaces.leaves(space)]
         shapes = [(*frames, *spaces.shape_of(leaf)) for leaf in leaves]
         self.ranks = tuple(len(shape) for shape in shapes)
-        self.brightest = tuple(_brightest(leaf) for leaf in leaves)
+        self.brightest = tuple(
+            None if custom is None and _is_image(leaf) else _brightest(leaf) for leaf in leaves
+        )
         examples = (
             jax.ShapeDtypeStruct((1, *shape), _input_dtype(leaf))
             for shape, leaf in zip(shapes, leaves, strict=True)
@@ -137,6 +144,10 @@ def _part_for(leaf: spaces.Leaf, history: int, key: Array) -> Flatten | OneHot |
     if isinstance(leaf, Box) and (axes := spaces.image_axes(leaf)):
         return Image(leaf, axes, history, key)
     return Flatten()
+
+
+def _is_image(leaf: spaces.Leaf) -> bool:
+    return isinstance(leaf, Box) and bool(spaces.image_axes(leaf))
 
 
 def _brightest(leaf: spaces.Leaf) -> float | None:

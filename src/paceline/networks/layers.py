@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from paceline.maths.trees import materialized
 from paceline.networks.product import product
 
 Activation: TypeAlias = Literal["tanh", "relu", "elu", "gelu", "silu", "leaky_relu"]
@@ -67,7 +68,8 @@ class MLP(eqx.Module):
         for layer in self.layers[:-1]:
             x = layer(x)
             x = activate(jax.nn.standardize(x) if self.layer_norm else x)
-        return self.layers[-1](x)
+        # This also keeps the loss's gradient from being worked out again for each hidden unit.
+        return materialized(self.layers[-1](x))
 
     @property
     def outputs(self) -> int:

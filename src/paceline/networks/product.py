@@ -1,13 +1,41 @@
-"""A layer's matrix product, with a gradient that suits XLA's CPU kernels."""
+"""A layer's matrix product, in the form that suits XLA's CPU kernels for its shape."""
+
+import functools
+import operator
+from typing import TypeAlias
 
 import jax
 from jax import Array
-from jax.lax import optimization_barrier
+
+from paceline.maths.trees import materialized
+
+_Pair: TypeAlias = tuple[Array, Array]
+
+_FEW_INPUTS, _FEW_OUTPUTS, _FEW_ROWS = 8, 15, 256
 
 
 def product(rows: Array, weight: Array) -> Array:
     inputs, outputs = weight.shape
-    return _narrow_product(rows, weight) if 1 < outputs < min(inputs, 16) else rows @ weight
+    if 0 < inputs <= _FEW_INPUTS and 1 < len(rows) <= _FEW_ROWS:
+        return _shallow_product(rows, weight)
+    if 1 < outputs < inputs and (outputs <= _FEW_OUTPUTS or len(rows) > inputs):
+        return _narrow_product(rows, weight)
+    return rows @ weight
+
+
+@jax.custom_jvp
+def _shallow_product(rows: Array, weight: Array) -> Array:
+    """Term by term, it joins the loop of the bias and activation, and needs no kernel."""
+    terms = (rows[:, i, None] * weight[None, i] for i in range(len(weight)))
+    return functools.reduce(operator.add, terms)
+
+
+@_shallow_product.defjvp
+def _shallow_change(
+    given: tuple[Array, Array], changes: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    (rows, weight), (rows_change, weight_change) = given, changes
+    return _shallow_product(rows, weight), rows_change @ weight + rows @ weight_change
 
 
 @jax.custom_jvp
@@ -16,12 +44,13 @@ def _narrow_product(rows: Array, weight: Array) -> Array:
 
 
 @_narrow_product.defjvp
-def _derivative(given: tuple[Array, Array], changes: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Kernels are vectorised along a result's last axis, so a few outputs leave them mostly idle.
+def _narrow_change(given: _Pair, changes: _Pair) -> _Pair:
+    """Written like this, the weight's gradient is computed transposed.
 
-    Written like this, the weight's gradient is computed transposed, some four times faster. The
-    barriers keep XLA from folding the transposes away.
+    Kernels are vectorised along a result's last axis, so a few outputs would leave them mostly
+    idle, and they copy their left operand, which is then the smaller one. XLA would fold the
+    transposes away if they were not materialized.
     """
     (rows, weight), (rows_change, weight_change) = given, changes
-    transposed = optimization_barrier(optimization_barrier(weight_change.T) @ rows.T)
+    transposed = materialized(materialized(weight_change.T) @ rows.T)
     return rows @ weight, rows_change @ weight + transposed.T
