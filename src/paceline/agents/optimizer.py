@@ -11,6 +11,7 @@ from jax import Array
 
 from paceline.core.schedules import Schedule, current
 from paceline.core.types import Clock, PyTree
+from paceline.maths.trees import norm
 
 
 class Descent(NamedTuple):
@@ -34,13 +35,13 @@ class Optimizer:
     ) -> Descent:
         """One step down `loss(weights)[0]`."""
         gradients, found = jax.grad(loss, has_aux=True)(weights)
-        norm = optax.tree.norm(gradients)
+        length = norm(gradients)
         if self.max_grad_norm:
-            shrink = self.max_grad_norm / jnp.maximum(norm, self.max_grad_norm)
+            shrink = self.max_grad_norm / jnp.maximum(length, self.max_grad_norm)
             gradients = optax.tree.scale(shrink, gradients)
         direction, state = self.scaling.update(gradients, state)
         rate = current(self.learning_rate, clock)
-        return Descent(optax.tree.add_scale(weights, -rate, direction), state, found, norm)
+        return Descent(optax.tree.add_scale(weights, -rate, direction), state, found, length)
 
 
 def adam(epsilon: float) -> optax.GradientTransformation:

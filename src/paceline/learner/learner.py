@@ -125,7 +125,7 @@ class Learner:
         return normalizer.observe(observations, fresh), rewards
 
     def update(self, state: LearnerState, unroll: Unroll, key: Array, clock: Clock) -> Learned:
-        """Learn from raw rows. Padding alone, or a loss that is not finite, changes nothing."""
+        """Learn from raw rows, of which some must have weight."""
         if self.lead:
             unroll = history.stack(unroll, self.agent.history)
         steps = self._prepared(state, unroll.steps)
@@ -140,10 +140,8 @@ class Learner:
             )
         update = self.agent.update(state.agent, unroll, key, clock)
         metrics = {name: jnp.float32(value) for name, value in (update.metrics | metrics).items()}
-
-        sound = unroll.weight.any() & jnp.isfinite(sum(metrics.values()))
-        agent, curiosity = select(sound, (update.state, curiosity), (state.agent, state.curiosity))
-        return Learned(state._replace(agent=agent, curiosity=curiosity), metrics, update.errors)
+        state = state._replace(agent=update.state, curiosity=curiosity)
+        return Learned(state, metrics, update.errors)
 
     def update_fresh(
         self, state: LearnerState, fresh: Unroll, unroll: Unroll, key: Array, clock: Clock
@@ -152,6 +150,7 @@ class Learner:
 
         Learning sees observations as acting did, so that probability ratios start at 1. The first
         rollout is the exception: there were no statistics then, and acting saw nothing at all.
+        Padding alone, or a loss that is not finite, teaches nothing.
         """
         observed = self.observe(state, fresh)
         as_acted = tuple(
@@ -159,7 +158,9 @@ class Learner:
             for old, new in zip(state.normalizer, observed.normalizer, strict=True)
         )
         learned = self.update(observed._replace(normalizer=as_acted), unroll, key, clock)
-        return learned._replace(state=learned.state._replace(normalizer=observed.normalizer))
+        sound = unroll.weight.any() & jnp.isfinite(sum(learned.metrics.values()))
+        state = learned.state._replace(normalizer=observed.normalizer)
+        return learned._replace(state=select(sound, state, observed))
 
     def _perceive(self, state: LearnerState, lane: Lane, step: TimeStep) -> tuple[PyTree, TimeStep]:
         frames = history.slide(lane.frames, step) if self.lead else None

@@ -10,6 +10,7 @@ from paceline.agents.agent import Replay, Rollouts
 from paceline.core.errors import UsageError
 from paceline.core.types import Clock, Metrics, PyTree, Unroll
 from paceline.learner.learner import Learner, LearnerState
+from paceline.maths.trees import materialized
 from paceline.replay.ring import Ring, RingState, Row
 from paceline.replay.samplers import PrioritizedSampler, UniformSampler
 from paceline.runtime import backend
@@ -27,6 +28,11 @@ class Totals(NamedTuple):
     @classmethod
     def empty(cls) -> "Totals":
         return cls(jnp.int32(0), jnp.zeros(MOST_METRICS))
+
+    @property
+    def sound(self) -> Array:
+        """If not, what the updates made of the learner must be dropped."""
+        return jnp.isfinite(self.metrics.sum())
 
     def add(self, metrics: Metrics) -> "Totals":
         if len(metrics) > MOST_METRICS:
@@ -114,17 +120,26 @@ class ReplayFeed(Feed):
         clock: Clock,
         has_time: Array | bool = True,
     ) -> Fed:
-        """Observe rows that the sampler has admitted, and make the updates that they earn."""
+        """Observe rows that the sampler has admitted, and make the updates that they earn.
+
+        A check of each would take a twentieth of its time, so that is left to `Totals.sound`.
+        """
         earning = (clock.steps - float(self.needs.warmup)).clip(0, fresh.weight.sum())
         credit = state.feed.credit + earning * self.needs.updates_per_step
         due = jnp.floor(credit + 1e-4)  # ten times 0.1 must come to one update
 
         def update(number: Array, state: Fed) -> Fed:
-            sample_key, update_key = jax.random.split(jax.random.fold_in(key, number))
+            own_key = jax.random.fold_in(*materialized((key, number)))
+            sample_key, update_key = jax.random.split(own_key)
             unroll, slots = self.sampler.draw(state.feed, rows, sample_key, clock)
-            learned = self.learner.update(state.learner, unroll, update_key, clock)
-            sampler = self.sampler.rate(state.feed, slots, learned.errors)
-            return Fed(learned.state, sampler, self._add(state.totals, learned.metrics))
+
+            def learn(_: Array, state: Fed) -> Fed:
+                learned = self.learner.update(state.learner, unroll, update_key, clock)
+                sampler = self.sampler.rate(state.feed, slots, learned.errors)
+                return Fed(learned.state, sampler, self._add(state.totals, learned.metrics))
+
+            # Once, or for padding alone not at all. Unlike `cond`, a loop works in place.
+            return jax.lax.fori_loop(0, unroll.weight.any().astype(jnp.int32), learn, state)
 
         # The run's warm-up may be long over when a learner with an empty ring joins it.
         has_time &= rows.filled >= min(self.needs.warmup // self.ring.lanes, self.ring.capacity)

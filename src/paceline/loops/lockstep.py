@@ -213,7 +213,7 @@ class Lockstep(Loop):
             solved = (episodes(state) >= missing) & (
                 state.tally.recent_mean() >= limits.recent_return
             )
-            reached = solved | ~jnp.isfinite(done.totals.metrics.sum())
+            reached = solved | ~done.totals.sound
             reached |= (done.steps >= limits.steps) | (episodes(state) >= limits.episodes)
             reached |= done.totals.updates >= limits.updates
             return state, done._replace(reached=reached, solved=solved)
@@ -231,7 +231,8 @@ class Lockstep(Loop):
 
         zero, no = jnp.int32(0), jnp.bool_(False)
         done = Done(zero, zero, Totals.empty(), jnp.int32(GO_ON), no, no)
-        return jax.lax.while_loop(may_step, cycle, (state, done))
+        after, done = jax.lax.while_loop(may_step, cycle, (state, done))
+        return after._replace(learner=select(done.totals.sound, after.learner, state.learner)), done
 
     def _collect(self, state: LoopState, done: Done, total_steps: Array) -> tuple[LoopState, Done]:
         key, act_key = jax.random.split(state.key)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 T = TypeVar("T")
 
@@ -31,6 +32,12 @@ def zero_where(condition: Array, tree: T) -> T:
 def materialized(tree: T) -> T:
     """The same values, computed once. XLA would repeat their work in everything that reads them."""
     return jax.lax.optimization_barrier(tree)
+
+
+def norm(tree: Any) -> Array:
+    """As one product, which for a small network is quicker than a sum for each array."""
+    flat = ravel_pytree(tree)[0]
+    return jnp.sqrt(jnp.vdot(flat, flat, precision="highest"))
 
 
 def size(tree: Any) -> int:

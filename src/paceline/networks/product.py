@@ -31,9 +31,7 @@ def _shallow_product(rows: Array, weight: Array) -> Array:
 
 
 @_shallow_product.defjvp
-def _shallow_change(
-    given: tuple[Array, Array], changes: tuple[Array, Array]
-) -> tuple[Array, Array]:
+def _shallow_change(given: _Pair, changes: _Pair) -> _Pair:
     (rows, weight), (rows_change, weight_change) = given, changes
     return _shallow_product(rows, weight), rows_change @ weight + rows @ weight_change
 
