@@ -31,7 +31,7 @@ PEERS = {
             (
                 "stable-baselines3==2.9.2",
                 "sb3-contrib==2.9.2",
-                "gymnasium[mujoco]",
+                "gymnasium[box2d,mujoco]",
                 "ale-py",
                 "opencv-python-headless",
             ),

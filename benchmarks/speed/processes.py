@@ -7,12 +7,17 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
-# These pin OpenBLAS to kernels for another CPU, which would handicap the peers that use it.
-BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# The first two pin OpenBLAS to kernels for another CPU, which would handicap the peers that use
+# it. The third would have a clone's source compiled at every start.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 
 
 class CommandError(Exception):
     """A command failed; the message is the last line of its error."""
+
+
+class CommandTimeoutError(CommandError):
+    """A command took too long."""
 
 
 def run_command(
@@ -21,7 +26,7 @@ def run_command(
     timeout: float | None = None,
 ) -> str:
     """Run a command in the repository's root and return its standard output."""
-    inherited = {name: value for name, value in os.environ.items() if name not in BLAS_OVERRIDES}
+    inherited = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
     try:
         finished = subprocess.run(
             command,
@@ -35,7 +40,7 @@ def run_command(
             check=False,
         )
     except subprocess.TimeoutExpired as error:
-        raise CommandError(f"no result after {error.timeout:.0f} s") from error
+        raise CommandTimeoutError(f"no result after {error.timeout:.0f} s") from error
     except OSError as error:
         raise CommandError(str(error)) from error
     if finished.returncode < 0:

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -73,21 +74,25 @@ def describe_blas() -> str:
     return str(get_config().decode())
 
 
-def main() -> None:
-    """Run the job on the command line."""
-    job = read_job()
-    blas = describe_blas()
+def build(job: Job, make: Callable[[], gym.Env[Any, Any]]) -> Any:
+    """Return the compiled algorithm."""
     parameters = translate(job)
     # RLtools keeps one build per name, so a shared name would recompile at every switch.
     build_key = repr((job.env, parameters, sys.prefix, sys.version))
-    module = getattr(rltools, job.algorithm.upper())(
-        partial(make_env, job.env),
+    return getattr(rltools, job.algorithm.upper())(
+        make,
         interface_name=hashlib.sha256(build_key.encode()).hexdigest()[:16],
         enable_evaluation=False,
         force_blas=True,
         **parameters,
     )
-    state = module.State(0)
+
+
+def main() -> None:
+    """Run the job on the command line."""
+    job = read_job()
+    blas = describe_blas()
+    state = build(job, partial(make_env, job.env)).State(0)
     cycle_steps = job.envs * job.settings.get("rollout", 1)
     stopwatch = job.stopwatch()
     steps = 0

@@ -1,0 +1,1 @@
+"""Time until training reaches a score, against peers on their own best-known settings."""
