@@ -17,6 +17,7 @@ class Score(NamedTuple):
     mean: float
     control: float | None  # the same without the option
     steps: int
+    training: float  # the mean of the last 100 training episodes
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Trial:
                 self._train(self.settings, seed, plain)
                 control = self._evaluate(plain, None, seed, episodes)
             mean = self._evaluate(run, None, seed, episodes)
-        return Score(mean, control, steps)
+            last_report = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
+        return Score(mean, control, steps, last_report["return_mean"] / self.unit)
 
     def _train(self, settings: dict[str, Any], seed: int, out: Path) -> int:
         steps = (self._serve if self.clients else self._train_directly)(settings, seed, out)

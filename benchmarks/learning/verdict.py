@@ -4,7 +4,7 @@ from statistics import median
 
 from .trials import Score, Trial
 
-HEADINGS = ("Trial", "Steps", "Mark", "Median", "Each seed", "Without", "Holds")
+HEADINGS = ("Trial", "Steps", "Mark", "Median", "Each seed", "In training", "Without", "Holds")
 _SHARE_OF_SEEDS = 4 / 5
 
 
@@ -24,6 +24,7 @@ def cells(trial: Trial, scores: list[Score]) -> tuple[str, ...]:
         f"{trial.mark:g}",
         _short(median(score.mean for score in scores)),
         ", ".join(_short(score.mean) for score in scores),
+        _short(median(score.training for score in scores)),
         ", ".join(map(_short, controls)),
         "yes" if holds(trial, scores) else "NO",
     )
