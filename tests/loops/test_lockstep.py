@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import jax.numpy as jnp
 import pytest
@@ -49,6 +50,24 @@ def test_updates_follow_real_steps_after_the_warmup(updates_per_step, updates):
     loop = lockstep(Counting(3), agent, envs=2)
     loop.advance(Limits(rows=200))
     assert (loop.steps, loop.updates) == (300, updates)
+
+
+def test_a_sample_of_padding_alone_makes_no_update():
+    agent = pl.DQN(warmup=0, buffer_size=500, batch_size=1, updates_per_step=1, n_step=1)
+    loop = lockstep(Counting(1), agent)  # every other row is padding
+    loop.advance(Limits(rows=400))
+    assert (loop.steps, loop.updates) == (200, pytest.approx(100, abs=25))
+    assert loop.state.learner.agent.optimizer.count == loop.updates
+
+
+def test_updates_that_diverge_leave_the_learner_as_it_was():
+    loop = lockstep(Counting(3), pl.DQN(warmup=20, buffer_size=100, learning_rate=1e30, **SMALL))
+    loop.advance(Limits(rows=16))
+    before = copied(loop.state.learner)
+    chunk = loop.advance(Limits(rows=400))
+    assert not math.isfinite(chunk.metric_sums["q_loss"])
+    assert chunk.rows < 400
+    assert same(loop.state.learner, before)
 
 
 def test_steps_and_schedules_hold_past_32_bits():

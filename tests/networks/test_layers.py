@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from paceline.networks import cnn
 from paceline.networks.cnn import Convolution
 from paceline.networks.feudal import DilatedLSTM
 from paceline.networks.layers import MLP, Dense
@@ -18,12 +19,14 @@ def normal(*shape):
     return jnp.asarray(np.random.default_rng(shape).normal(size=shape), jnp.float32)
 
 
-def test_a_narrow_product_has_the_derivatives_of_a_plain_one():
-    given, changes = (normal(5, 8), normal(8, 3)), (normal(5, 8) ** 2, normal(8, 3) ** 2)
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(5, 4, 9), (5, 12, 3), (40, 30, 20)])
+def test_each_form_of_product_has_the_value_and_derivatives_of_a_plain_one(rows, inputs, outputs):
+    given = (normal(rows, inputs), normal(inputs, outputs) / inputs)
+    changes = (given[0] ** 2, given[1] ** 2)
 
     def derivatives(multiply):
         backward = jax.grad(lambda *pair: jnp.sin(multiply(*pair)).sum(), (0, 1))(*given)
-        return *backward, jax.jvp(multiply, given, changes)[1]
+        return *backward, *jax.jvp(multiply, given, changes)
 
     for found, expected in zip(derivatives(product), derivatives(jnp.matmul), strict=True):
         assert_allclose(found, expected, atol=1e-5)
@@ -45,6 +48,22 @@ def test_convolution_equals_the_one_in_lax(kernel, stride):
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )
     assert_allclose(Convolution(filters, kernel, stride)(images), expected, atol=1e-5)
+
+
+def test_pictures_give_the_same_features_and_gradients_in_groups(monkeypatch):
+    network, pictures = cnn.CNN(6, 6, 2, KEY), normal(7, 6, 6, 2)
+
+    def outcome():
+        def loss(network):
+            features = network(pictures, lambda images: images)
+            return (features**2).sum(), features
+
+        return jax.tree.leaves(jax.jit(jax.grad(loss, has_aux=True))(network))
+
+    whole = outcome()
+    monkeypatch.setattr(cnn, "_NUMBERS_IN_A_GROUP", 3 * pictures[0].size)  # the last is padded
+    for found, expected in zip(outcome(), whole, strict=True):
+        assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kind", CELLS)

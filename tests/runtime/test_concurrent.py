@@ -43,6 +43,7 @@ def test_ppo_in_halves_takes_the_steps_of_its_whole_loss(monkeypatch):
     leaves = (jax.tree.leaves(run.policy.state) for run in (halves, whole))
     for ours, theirs in zip(*leaves, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    reports = [report for report in reports if "value_loss" in report]  # a slow start reports too
     ours, theirs = reports[0], reports[len(reports) // 2]
     assert ours.keys() == theirs.keys()
     assert (ours["value_loss"], ours["kl"]) == pytest.approx(

@@ -1,6 +1,7 @@
 """What happens once a rollout is in the ring: an update on it, or some updates on replay."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -147,6 +148,9 @@ class ReplayFeed(Feed):
         start = Fed(observed, state.feed.sampler, state.totals)
         state = jax.lax.fori_loop(0, due.astype(jnp.int32) * has_time, update, start)
         return state._replace(feed=ReplayState(state.feed, credit - due))
+
+
+MakeFeed: TypeAlias = Callable[[Learner, Row], Feed]
 
 
 def feed_for(learner: Learner, example: Row) -> Feed:
