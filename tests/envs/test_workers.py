@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 from paceline import UsageError
-from paceline.envs.copies import StepCost
-from paceline.envs.pool import choose_processes
+from paceline.envs.step_cost import StepCost, choose_processes
 from tests.envs import jax_toys, toys
 from tests.envs.driving import assert_same, experience, opened
 from tests.envs.processes import eventually, output_of, started

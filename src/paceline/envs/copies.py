@@ -1,36 +1,21 @@
 """Gymnasium environments that are stepped one after another, in a worker or in the trainer."""
 
-import statistics
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import TimeLimit
 
 from paceline.core import actions, checks, spaces
 from paceline.core.errors import UsageError
-from paceline.core.types import Action, Spec
-from paceline.envs import masks
-from paceline.envs.batch import checked_spec
+from paceline.core.types import Spec
+from paceline.envs import gym_api, masks, step_cost
 from paceline.envs.board import FIRST, RUNNING, STEPPING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import Faults
 from paceline.envs.final_info import FinalInfo
 from paceline.envs.makers import is_single
-from paceline.envs.wrappers import deployed_wrappers
-
-_OLD_API = (
-    "Paceline needs Gymnasium's interface: reset(seed=...) returns (observation, info), and step() "
-    "returns (observation, reward, terminated, truncated, info)."
-)
-
-
-class StepCost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
+from paceline.envs.step_cost import StepCost
 
 
 class Copies:
@@ -45,31 +30,14 @@ class Copies:
         if not is_single(env):
             return env
         self._envs.append(env)
-        spec = checked_spec(
-            getattr(env, "observation_space", None),
-            getattr(env, "action_space", None),
-            _episode_limit(env),
-        )
-        spec = replace(spec, wrappers=deployed_wrappers(env))
-        _, info = _reset(env, seed)
-        return masks.with_mask_source(spec, info, env.has_wrapper_attr(masks.METHOD))
+        return gym_api.spec_of(env, seed)
 
     def time_steps(self, spec: Spec, seed: int) -> StepCost:
         """Time a few steps of the first copy."""
         board = Board(spec, 1)
         self.attach(spec, board, range(1))
-        faults = self.reset([seed], once=False)
-        walls: list[float] = []
-        cpu = 0.0
-        while not faults and len(walls) < 30 and sum(walls) < 0.02:
-            mask = None if board.masks is None else board.masks[0]
-            for slot, value in zip(board.actions, _mild_action(spec, mask), strict=True):
-                slot[0] = value
-            started, cpu_started = time.perf_counter(), time.process_time()
-            faults = self.step() or {}
-            walls.append(time.perf_counter() - started)
-            cpu += time.process_time() - cpu_started
-        return StepCost(statistics.median(walls or [0]), cpu / max(1, len(walls)))
+        has_failed = self.reset([seed], once=False)
+        return StepCost(0, 0) if has_failed else step_cost.measure(spec, board, self.step)
 
     def attach(self, spec: Spec, board: Board, rows: range) -> None:
         """Run one copy on each of these rows of the board."""
@@ -121,7 +89,8 @@ class Copies:
                     observation, reward, terminated, truncated, info = outcome
                     rewards[copy] = reward
                 except (TypeError, ValueError):
-                    observation, rewards[copy], terminated, truncated, info = _unusual(outcome)
+                    observation, reward, terminated, truncated, info = gym_api.mended(outcome)
+                    rewards[copy] = reward
                 if terminated or truncated:
                     phases[copy] = TERMINATED if terminated else TRUNCATED
                     self._record(copy, observation, info)
@@ -166,7 +135,7 @@ class Copies:
 
     def _begin(self, copy: int, seed: int | None) -> None:
         self.current = copy
-        observation, info = _reset(self._envs[copy], seed)
+        observation, info = gym_api.reset(self._envs[copy], seed)
         self._rewards[copy], self._phases[copy] = 0.0, FIRST
         self._record(copy, observation, info)
 
@@ -192,43 +161,3 @@ class Copies:
             if mask is None and self._phases[copy] != TRUNCATED:
                 raise masks.missing_mask()
         return actions.flatten_mask(self._spec.action_space, mask)
-
-
-def _mild_action(spec: Spec, mask: np.ndarray | None) -> list[np.ndarray]:
-    """The first allowed choice in each group, and the middle of each range."""
-    space = spec.action_space
-    groups = actions.mask_groups(space, actions.flatten_mask(space, mask), np)
-    chosen: Any = np.array([group.argmax() for group in groups], int)
-    middle: Any = np.zeros(actions.dimensions(space))
-    return actions.to_env(space, Action(chosen, middle), np)
-
-
-def _reset(env: gym.Env, seed: int | None) -> tuple[Any, dict[str, Any]]:
-    try:
-        outcome = env.reset(seed=seed)
-    except TypeError as error:
-        if "reset() got an unexpected keyword argument" in str(error):
-            raise UsageError(f"{error}. It must take both seed and options. {_OLD_API}") from None
-        raise
-    if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
-        raise UsageError(f"reset() did not return an observation and an info dict. {_OLD_API}")
-    return outcome
-
-
-def _unusual(outcome: Any) -> tuple[Any, ...]:
-    """A step's outcome whose reward is an array of one number. Anything else is refused."""
-    if not isinstance(outcome, tuple | list) or len(outcome) != 5:
-        raise UsageError(f"step() did not return five values. {_OLD_API}") from None
-    reward = np.asarray(outcome[1])
-    if reward.size != 1 or reward.dtype.kind not in "biuf":
-        raise UsageError(f"The reward must be one number, not {outcome[1]!r}.") from None
-    return outcome[0], float(reward.item()), *outcome[2:]
-
-
-def _episode_limit(env: gym.Env) -> int | None:
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
-    return min(limits, default=None)

@@ -17,24 +17,12 @@ from paceline.core.types import Spec
 from paceline.envs import recipes, worker
 from paceline.envs.batch import HostBatch
 from paceline.envs.board import STEPPING, TRUNCATED, Board
-from paceline.envs.copies import StepCost
 from paceline.envs.crashes import NOBODY, Faults
 from paceline.envs.final_info import FinalInfo
 from paceline.envs.journal import Episode, JournaledCopies
 from paceline.envs.makers import Maker
+from paceline.envs.step_cost import choose_processes
 from paceline.envs.worker_handle import Patience, Worker
-
-# A process that is given less work than this in a step saves less than the hand-over costs.
-_WORTH_A_PROCESS = 20e-6
-_MOST_FOR_WAITING = 64
-
-
-def choose_processes(cost: StepCost, count: int, cores: int) -> int:
-    """How many processes should step `count` copies."""
-    if cost.seconds > max(3 * cost.cpu_seconds, 2e-4):  # it mostly waits, so cores are no limit
-        useful = min(cores * cost.seconds / max(cost.cpu_seconds, 1e-6), _MOST_FOR_WAITING)
-        return min(count, max(cores, int(useful)))
-    return max(1, min(count, cores, int(count * cost.seconds / _WORTH_A_PROCESS)))
 
 
 class Pool(HostBatch):
