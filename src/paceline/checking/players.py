@@ -11,11 +11,11 @@ import jax
 import numpy as np
 
 from paceline.checking.taps import Tap
-from paceline.core import actions, spaces
+from paceline.core import actions
 from paceline.core.stop import Stop
 from paceline.core.types import Action, Spec, TimeStep
 from paceline.envs.batch import HostBatch
-from paceline.envs.board import FIRST, TERMINATED, TRUNCATED, Board
+from paceline.envs.board import Board
 from paceline.envs.crashes import Faults
 from paceline.envs.vector import Vector
 
@@ -61,7 +61,7 @@ class HostPlayer(Player):
         batch, spec, stop, generator = self._batch, self.spec, Stop(), np.random.default_rng(0)
         shape = (batch.count, noise_width(spec))
         _raise_any(batch.reset(seed + np.arange(batch.count), False, stop))
-        row = self._row(batch.board)
+        row = _row(batch.board)
         while True:
             yield row
             action = random_action(spec, batch.board.masks, generator.random(shape), np)
@@ -69,10 +69,10 @@ class HostPlayer(Player):
             for slot, value in zip(batch.board.actions, values, strict=True):
                 slot[...] = value
             _raise_any(batch.step(stop))
-            row = self._row(batch.board)
+            row = _row(batch.board)
             if isinstance(batch, Vector) and not batch.keeps_lockstep:
                 # Copies that ended have begun again already, and their last rows are kept aside.
-                final = self._row(batch.finals)
+                final = _row(batch.finals)
                 row = jax.tree.map(functools.partial(_lanes_of, final.last), final, row)
 
     def outcome(self) -> Any:
@@ -85,17 +85,9 @@ class HostPlayer(Player):
         )
         return step, reset
 
-    def _row(self, board: Board) -> TimeStep:
-        space, phases = self.spec.observation_space, board.phases
-        mask: Any = None if board.masks is None else board.masks.copy()
-        return TimeStep(
-            spaces.assemble(space, (array.copy() for array in board.observations)),
-            board.rewards.copy(),
-            phases == FIRST,
-            phases >= TRUNCATED,
-            phases == TERMINATED,
-            mask,
-        )
+
+def _row(board: Board) -> TimeStep:
+    return board.step([array.copy() for array in board.outputs])
 
 
 def _lanes_of(chosen: Any, these: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -2,9 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -16,10 +15,9 @@ from paceline.checking.players import HostPlayer, Player
 from paceline.checking.taps import SingleTap, Tap, VectorTap
 from paceline.core.errors import UsageError
 from paceline.core.types import TimeStep
-from paceline.core.user_code import names_a_file
-from paceline.envs import gym_ids, sources
+from paceline.envs import sources
 from paceline.envs.batch import JaxBatch
-from paceline.envs.makers import Maker, is_single
+from paceline.envs.makers import is_single
 from paceline.envs.vector import Vector
 
 _COPIES = 8  # of one that comes in batches
@@ -30,7 +28,7 @@ class Subject:
     def __init__(self, env: Any, request: sources.Request, deadline: Deadline) -> None:
         self.source, self.deadline = sources.resolve(env), deadline
         self._request = request._replace(copies=_COPIES, workers=0)
-        self._make = _maker(env, request)
+        self._make = self.source.maker and request.fill_in(self.source.maker)
         self.is_borrowed = self._make is None and not isinstance(env, str)
         self.was_made = self.is_borrowed  # until then, a refusal is of the name or the arguments
         self._env = env
@@ -55,7 +53,7 @@ class Subject:
             env, source = stack.enter_context(self.made()), self.source
             tap: Tap | None = tap_class(env) if is_single(env) else None
             if self._make is not None or self.is_borrowed:
-                source, self.was_made = sources.resolve(tap or _not_a_recipe(env)), True
+                source, self.was_made = sources.of_object(tap or env), True
                 limit = None if tap and self._make else request.max_episode_steps  # it has it now
                 request = request._replace(env_args={}, max_episode_steps=limit)
             batch = stack.enter_context(closing(source.open(request)))
@@ -69,7 +67,7 @@ class Subject:
             assert tap is not None
             yield HostPlayer(batch, tap)
 
-    def play(self, player: Player, seed: int, most: int | None = None) -> Iterator[TimeStep]:
+    def play(self, player: Player, seed: int, most: int) -> Iterator[TimeStep]:
         """Up to `most` rows, and fewer if the environment is slow."""
         ends = None
         for number, row in enumerate(itertools.islice(player.rows(seed), most)):
@@ -79,26 +77,3 @@ class Subject:
                 ends = time.monotonic() + _PLAY_SHARE * self.deadline.seconds
             if ends and time.monotonic() > ends:
                 return
-
-
-def _maker(env: Any, request: sources.Request) -> Callable[[], Any] | None:
-    """None for an environment that exists, and for a name that only opens as a batch."""
-    arguments = request.env_args, request.max_episode_steps
-    if not isinstance(env, str | Path):
-        return Maker(env, *arguments) if _is_code(env) else None
-    if names_a_file(name := str(env)):
-        return Maker(name, *arguments)
-    if name.partition("/")[0] in ("jax", "gymnax", "envpool"):
-        return None
-    module, _, env_id = name.rpartition(":")
-    return Maker(gym_ids.find(env_id, module or None, []), *arguments, module or None)
-
-
-def _is_code(env: Any) -> bool:
-    return callable(env) and (isinstance(env, type) or not hasattr(env, "step"))
-
-
-def _not_a_recipe(made: Any) -> Any:
-    if isinstance(made, str | Path) or _is_code(made):
-        raise UsageError(f"Expected an environment, but the function returned {made!r}.")
-    return made

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +38,10 @@ class Request(NamedTuple):
     physics: dict[str, float] | None = None  # factors
     draw: Callable[[Maker], Any] | None = None  # makes a copy that shows itself
 
+    def fill_in(self, maker: Maker) -> Maker:
+        limit = self.max_episode_steps
+        return replace(maker, env_args=self.env_args, max_episode_steps=limit, factors=self.physics)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -46,8 +50,12 @@ class Source:
     is_id: bool = False  # whether the name alone opens it again, without importing a user's code
     plentiful: bool = False  # whether any number of copies is known to do no harm
     takes_limit: bool = False  # whether `max_episode_steps` replaces a limit of its own
-    is_atari: bool = False
     exists_already: bool = False  # so that no other copy can be made
+    maker: Maker | None = None  # if it is made by a call, which is yet to be given its arguments
+
+    @property
+    def is_atari(self) -> bool:
+        return self.maker is not None and self.maker.is_atari
 
 
 def is_code(name: str) -> bool:
@@ -57,19 +65,24 @@ def is_code(name: str) -> bool:
 def resolve(env: Any) -> Source:
     if isinstance(env, str | Path):
         return _resolve_name(str(env))
-    if isinstance(env, gym.Env | VectorEnv) or _is_jax_env(env):
-        registered = getattr(getattr(env, "spec", None), "id", None)
-        name = registered or code_name(getattr(env, "unwrapped", env))
-        opener, is_pure = functools.partial(_open_object, env), _is_jax_env(env)
-        return Source(name, opener, takes_limit=is_pure, exists_already=not is_pure)
-    if callable(env):
-        return Source(code_name(env), functools.partial(_open_made, env, None))
-    raise _not_an_environment(env)
+    if callable(env) and not _is_environment(env):
+        return _made_by(code_name(env), Maker(env))
+    return of_object(env)
+
+
+def of_object(env: Any) -> Source:
+    """An environment itself, and neither a name nor a function."""
+    if not _is_environment(env):
+        raise _not_an_environment(env)
+    registered = getattr(getattr(env, "spec", None), "id", None)
+    name = registered or code_name(getattr(env, "unwrapped", env))
+    opener, is_pure = functools.partial(_open_object, env), _is_jax_env(env)
+    return Source(name, opener, takes_limit=is_pure, exists_already=not is_pure)
 
 
 def _resolve_name(name: str) -> Source:
     if names_a_file(name):
-        return Source(name, functools.partial(_open_made, name, None))
+        return _made_by(name, Maker(name))
     family, _, task = name.partition("/")
     if family == "jax":
         if name not in BUILT_IN:
@@ -77,32 +90,38 @@ def _resolve_name(name: str) -> Source:
                 f"There is no built-in environment {name!r}.{suggest(name, BUILT_IN)} "
                 f"There are {', '.join(BUILT_IN)}."
             )
-        return Source(name, functools.partial(_open_built_in, BUILT_IN[name]), True, True, True)
+        return _batched_id(name, functools.partial(_open_built_in, name))
     if family in ("gymnax", "envpool"):
         if not importlib.util.find_spec(family):
             raise missing_extra(name, family)
         open_task = _open_gymnax if family == "gymnax" else _open_envpool
-        return Source(name, functools.partial(open_task, task), True, True, True)
+        return _batched_id(name, functools.partial(open_task, task))
 
     module, _, env_id = name.rpartition(":")
     spec = gym_ids.find(env_id, module or None, list(BUILT_IN))
-    opener = functools.partial(_open_made, spec, module or None)
-    maker = Maker(spec)
-    return Source(
-        name if module else spec.id, opener, not module, maker.is_safe, True, maker.is_atari
-    )
+    maker = Maker(spec, module=module or None)
+    source = _made_by(name if module else spec.id, maker)
+    return replace(source, is_id=not module, plentiful=maker.is_safe, takes_limit=True)
 
 
-def _open_built_in(class_name: str, request: Request) -> JaxBatch:
+def _made_by(name: str, maker: Maker) -> Source:
+    return Source(name, functools.partial(_open_made, maker), maker=maker)
+
+
+def _batched_id(name: str, opener: Callable[[Request], HostBatch | JaxBatch]) -> Source:
+    return Source(name, opener, is_id=True, plentiful=True, takes_limit=True)
+
+
+def _open_built_in(env_id: str, request: Request) -> JaxBatch:
     import paceline.envs.classic_control as classic_control
 
     if request.draw:
-        env_id = next(name for name in BUILT_IN if BUILT_IN[name] == class_name)
         raise UsageError(
             f"{env_id} cannot be drawn, but Gymnasium's version of it can. "
             f"Name that: paceline eval RUN {env_id.removeprefix('jax/')}"
         )
-    return _open_jax(Maker(getattr(classic_control, class_name), request.env_args)(), request)
+    maker = Maker(getattr(classic_control, BUILT_IN[env_id]), request.env_args)
+    return _open_jax(maker(), request)
 
 
 def _open_gymnax(task: str, request: Request) -> JaxBatch:
@@ -119,10 +138,10 @@ def _open_envpool(task: str, request: Request) -> HostBatch:
     return open_envpool(task, request.copies, request.seed, request.env_args | limit)
 
 
-def _open_made(target: Any, module: str | None, request: Request) -> HostBatch | JaxBatch:
+def _open_made(maker: Maker, request: Request) -> HostBatch | JaxBatch:
     """What a function makes is only known once it has been called."""
     physics.refuse_unknown(request.physics or {})
-    maker = Maker(target, request.env_args, request.max_episode_steps, module, request.physics)
+    maker = request.fill_in(maker)
     if request.draw:
         maker = Maker(functools.partial(request.draw, maker))
     pool = Pool(maker, request.copies, request.workers, request.seed, request.step_timeout)
@@ -150,7 +169,7 @@ def _open_object(env: Any, request: Request) -> HostBatch | JaxBatch:
         )
     if request.workers:
         raise UsageError("Workers need a function that makes the environment, not the environment.")
-    return _open_made(lambda: _Borrowed(env), None, request._replace(copies=1, workers=0))
+    return _open_made(Maker(lambda: _Borrowed(env)), request._replace(copies=1, workers=0))
 
 
 def _open_batched(env: Any, request: Request, remake: Remake | None) -> HostBatch | JaxBatch:
@@ -180,6 +199,10 @@ def _refuse_what_needs_a_copy(request: Request, kind: str) -> None:
         raise physics.not_mujoco(kind)
     if request.draw:
         raise UsageError(f"Only a single Gymnasium environment can be drawn, and this is {kind}.")
+
+
+def _is_environment(value: Any) -> bool:
+    return isinstance(value, gym.Env | VectorEnv) or _is_jax_env(value)
 
 
 def _is_jax_env(env: Any) -> bool:
