@@ -99,6 +99,15 @@ def test_a_doubtful_ending_is_only_a_warning(env, cause):
     assert (report.ok, [cause in finding.cause for finding in report.warnings]) == (True, [True])
 
 
+def test_a_text_that_is_left_out_is_named_and_is_a_warning_only_if_it_changes():
+    fixed = check(toys.Instructed)
+    assert (fixed.findings, "Left out      observation['mission'], " in str(fixed)) == ([], True)
+    changing = functools.partial(toys.Instructed, ["go", "stay"])
+    for env in (changing, SyncVectorEnv([changing] * 2)):
+        (warning,) = check(env).findings
+        assert (warning.kind, "from 'go' to 'stay'" in warning.cause) == ("text", True)
+
+
 def test_a_limit_that_is_given_cures_an_endless_environment():
     for env in (functools.partial(flawed.Sound, None), flawed.Sound(None)):
         report = check(env, max_episode_steps=25)

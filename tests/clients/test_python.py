@@ -11,6 +11,7 @@ from paceline_client.spaces import declare, flat_mask
 from paceline.core.actions import flatten_mask
 from paceline.server import declared
 from tests.agents.everything import ACTIONS, Everything
+from tests.envs import toys
 from tests.envs.processes import PATIENCE
 from tests.server.running import BOX, TWO, Stub
 
@@ -45,6 +46,12 @@ def test_one_line_plays_any_gymnasium_environment(actions):
         returns = play(Everything(actions), stub.address, episodes=3, seed=0)
         assert returns == pytest.approx([episode.total for episode in stub.stream.finished])
         assert len(returns) == 3
+
+
+def test_entries_of_text_are_left_out_as_in_training():
+    with Stub() as stub, pytest.warns(UserWarning, match="cannot read text"):
+        assert play(toys.Instructed(), stub.address, episodes=1) == [3]
+    assert [row[0] for row in stub.rows] == [[[count]] for count in range(4)]
 
 
 def test_the_order_of_a_dict_does_not_matter():

@@ -105,6 +105,12 @@ def test_dict_entries_are_matched_by_key(kind):
     assert seen["b"][:, 0, 0].tolist() == [0, -1, -2, -3]
 
 
+@pytest.mark.parametrize("kind", ["plain", "vector"])
+def test_entries_of_text_are_left_out(kind):
+    seen = experience(as_kind(kind, "Instructed"), 3).observation
+    assert jax.tree.map(lambda x: x[:, 0, 0].tolist(), seen) == {"view": {"at": [0, 1, 2, 3]}}
+
+
 @pytest.mark.parametrize(
     "env",
     [

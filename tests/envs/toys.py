@@ -230,3 +230,27 @@ class Drift(gym.Env):
 
 class Wordy(Count):
     observation_space = Dict({"mission": gym.spaces.Text(5)})
+
+
+class Instructed(Count):
+    """Has a text beside its numbers, in a space of its own class, as MiniGrid does."""
+
+    class Mission(gym.Space):
+        def __init__(self):
+            super().__init__(dtype=str)
+
+        def contains(self, text):
+            return isinstance(text, str)
+
+        def __eq__(self, other):
+            return isinstance(other, type(self))
+
+    observation_space = Dict(mission=Mission(), view=Dict(note=gym.spaces.Text(5), at=Box(0, 3)))
+
+    def __init__(self, missions=("go",)):
+        super().__init__()
+        self.missions = missions
+
+    def observe(self):
+        mission = self.missions[self.count % len(self.missions)]
+        return {"mission": mission, "view": {"note": "a", "at": np.float32([self.count])}}

@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from paceline.core import spaces
 from paceline.core.types import Spec
 from paceline.envs import masks
 
@@ -81,9 +82,11 @@ class Report:
         step, reset = self.step_seconds, self.reset_seconds
         played = f"{_count(self.steps, 'random step')}, {_count(self.episodes, 'episode')}"
         wrappers = f"{', then '.join(self.wrappers)}. The policy does not hold these, so a "
+        unread = ", ".join(spaces.label("observation", path) for path in spec.unread)
         reasons = enumerate(self.refusals.values())
         return [
             ("Observations", _brief(spec.observation_space)),
+            ("Left out", f"{unread}, as a network cannot read text" if unread else None),
             ("Actions", _brief(spec.action_space)),
             ("Action mask", masks.PLACES[spec.mask_source] if spec.mask_source else None),
             ("Time limit", _count(spec.episode_limit, "step") if spec.episode_limit else None),

@@ -39,6 +39,7 @@ class Values:
             for path, leaf in spaces.leaves(spec.observation_space)
         ]
         self._seen: set[str] = set()
+        self._first_texts: dict[spaces.Path, str] = {}
         self.is_broken = False  # whether training would have stopped
 
     def look_at(self, row: TimeStep, outcome: Any, age: np.ndarray) -> None:
@@ -53,11 +54,27 @@ class Values:
                 self._note(Problem(flaw, kind, cause, cure))
         for problem in (*self._outside(row, age), *self._mistyped(outcome)):
             self._note(problem)
+        self._watch_texts(outcome[0])
 
     def _note(self, problem: Problem) -> None:
         if problem.key not in self._seen:
             self._seen.add(problem.key)
             self._report.error(*problem[1:])
+
+    def _watch_texts(self, observation: Any) -> None:
+        """Leaving out a text that never changes loses nothing."""
+        for path in self._spec.unread:
+            name, given = spaces.label("observation", path), spaces.pick(observation, path)
+            for text in np.ravel(given).tolist():  # a VectorEnv has one for each copy
+                first = self._first_texts.setdefault(path, text)
+                if text != first and f"{name} text" not in self._seen:
+                    self._seen.add(f"{name} text")
+                    self._report.warn(
+                        "text",
+                        f"{name} changes, as from {first!r} to {text!r}, but the policy is never "
+                        "shown it.",
+                        "If the task depends on it, turn it into numbers with a wrapper.",
+                    )
 
     def _outside(self, row: TimeStep, age: np.ndarray) -> Iterator[Problem]:
         for path, name, _, bounds in self._leaves:

@@ -56,6 +56,26 @@ def shape_of(leaf: Leaf) -> tuple[int, ...]:
     return leaf.shape or ()
 
 
+def without_text(space: Space, path: Path = ()) -> tuple[Space, list[Path]]:
+    """A Dict without its entries of text, unless it has no others; and the paths to those."""
+    if not isinstance(space, Dict) or all(map(_is_text, space.values())):
+        return space, []
+    kept, dropped = [], list[Path]()
+    for key, part in space.items():
+        if _is_text(part):
+            dropped.append((*path, key))
+        else:
+            rest, within = without_text(part, (*path, key))
+            kept.append((key, rest))
+            dropped += within
+    return (Dict(kept) if dropped else space), dropped
+
+
+def _is_text(space: Space) -> bool:
+    """By its dtype, since packages such as MiniGrid have their own classes for it."""
+    return space.dtype is not None and np.dtype(space.dtype).kind == "U"
+
+
 def check_supported(space: Space, role: Literal["observation", "action"]) -> None:
     """Refuse a space that holds anything a network cannot read or produce."""
     for path, leaf in leaves(space):

@@ -23,6 +23,7 @@ class Spec:
     mask_source: MaskSource | None = None
     episode_limit: int | None = None
     wrappers: tuple[str, ...] = ()  # that change observations or actions, from the innermost out
+    unread: tuple[tuple[Any, ...], ...] = ()  # the paths to an observation's entries of text
 
 
 class TimeStep(NamedTuple):

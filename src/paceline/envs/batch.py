@@ -80,6 +80,7 @@ def checked_spec(
 ) -> Spec:
     if observation_space is None or action_space is None:
         raise UsageError("The environment must have an observation_space and an action_space.")
+    observation_space, unread = spaces.without_text(observation_space)
     spaces.check_supported(observation_space, "observation")
     spaces.check_supported(action_space, "action")
-    return Spec(observation_space, action_space, episode_limit=episode_limit)
+    return Spec(observation_space, action_space, episode_limit=episode_limit, unread=tuple(unread))

@@ -63,7 +63,7 @@ class Client:
         self._hello: dict[str, Any] = {
             "type": "hello",
             "version": VERSION,
-            "observation_space": spaces.declare(observation_space),
+            "observation_space": spaces.declare_observations(observation_space),
             "action_space": spaces.declare(action_space),
             "masks": masks,
             "evaluation": evaluation,

@@ -3,6 +3,7 @@
 A space may also be given as the protocol declares it, so Gymnasium is never imported.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,6 +35,20 @@ def declare(space: Any) -> dict[str, Any]:
     raise TypeError(f"Paceline does not support {space!r} as a space.")
 
 
+def declare_observations(space: Any) -> dict[str, Any]:
+    """Entries of text are left out, as `paceline train` leaves them out."""
+    parts = getattr(space, "spaces", None)
+    if not isinstance(parts, Mapping) or all(map(_is_text, parts.values())):
+        return declare(space)
+    if texts := [key for key, part in parts.items() if _is_text(part)]:
+        warnings.warn(f"A network cannot read text, so {texts} is not sent.", stacklevel=3)
+    return {"dict": {key: declare_observations(parts[key]) for key in parts if key not in texts}}
+
+
+def _is_text(space: Any) -> bool:
+    return space.dtype is not None and np.dtype(space.dtype).kind == "U"
+
+
 def _bound(values: np.ndarray) -> Any:
     flat = values.ravel().astype(float).tolist()
     return flat[0] if len(set(flat)) == 1 else flat
@@ -45,7 +60,11 @@ def observation_writer(declared: dict[str, Any]) -> Converter:
     if kind == "dict":
         parts = {key: observation_writer(part) for key, part in fields.items()}
         return lambda value: (
-            {key: parts.get(key, plain)(part) for key, part in value.items()}
+            {
+                key: parts.get(key, plain)(part)
+                for key, part in value.items()
+                if key in parts or not isinstance(part, str)
+            }
             if isinstance(value, Mapping)
             else value
         )
