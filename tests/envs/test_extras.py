@@ -49,6 +49,23 @@ def test_mistakes_are_explained(family):
         opened(f"{family}/CartPole-v1", colour=1)
 
 
+def test_envpool_plays_the_episodes_of_the_seed_that_each_reset_gives():
+    pytest.importorskip("envpool")
+    starts = []
+    with opened("envpool/CartPole-v1", seed=5) as batch:
+        for seed in (5, 99, 5):
+            assert not batch.reset(np.array([seed, 0]), False, Stop())
+            starts.append(batch.board.observations[0].tolist())
+            assert not batch.step(Stop())
+    assert starts[0] == starts[2] != starts[1]
+
+
+def test_an_envpool_task_without_a_limit_states_none():
+    pytest.importorskip("envpool")
+    with opened("envpool/Blackjack-v1") as batch:
+        assert batch.spec.episode_limit is None
+
+
 def test_minatar_gives_grids():
     pytest.importorskip("gymnax")
     assert experience("gymnax/Breakout-MinAtar", 2).observation.shape == (3, 2, 10, 10, 4)
@@ -71,6 +88,16 @@ def test_atari_has_the_standard_preprocessing():
                 break
             batch.step(Stop())
         assert (game.lives(), batch.board.phases[0]) == (4, 0)  # a lost life is no end
+
+
+@pytest.mark.parametrize(("game", "continuous"), [("Backgammon", False), ("Pong", True)])
+def test_atari_without_a_no_op_opens_and_its_limit_counts_steps(game, continuous):
+    pytest.importorskip("ale_py")
+    with opened(f"ALE/{game}-v5", 1, continuous=continuous, max_episode_steps=2) as batch:
+        batch.reset(np.array([1]), False, Stop())
+        for last in (False, True):
+            assert not batch.step(Stop())
+            assert batch.board.step().last[0] == last
 
 
 @pytest.mark.parametrize("preset", [None, "none", "paper"])

@@ -79,7 +79,7 @@ class Maker:
             if error.__traceback__ and not error.__traceback__.tb_next:  # the call itself failed
                 raise UsageError(f"{error}. Check the arguments given by --env-arg.") from None
             raise
-        return self._limited(env)
+        return _limited(env, self.max_episode_steps)
 
     def _make_registered(self, spec: EnvSpec) -> gym.Env:
         entry_point = str(spec.entry_point)
@@ -99,10 +99,13 @@ class Maker:
         """Machado et al. 2018: four frames a step, pooled, grey, 84 x 84; a life is no end."""
         env_args = dict(self.env_args)
         frame_skip = env_args.pop("frameskip", 4)
-        env = gym.make(spec, frameskip=1, disable_env_checker=True, **env_args)
-        return self._limited(AtariPreprocessing(env, frame_skip=frame_skip))
+        limit = env_args.pop("max_episode_steps", self.max_episode_steps)  # `make` counts frames
+        env: Any = gym.make(spec, frameskip=1, disable_env_checker=True, **env_args)
+        # Episodes begin with some of action 0, which not every game has for doing nothing.
+        can_idle = not env.unwrapped.continuous and env.unwrapped.get_action_meanings()[0] == "NOOP"
+        env = AtariPreprocessing(env, noop_max=30 if can_idle else 0, frame_skip=frame_skip)
+        return _limited(env, limit)
 
-    def _limited(self, env: Any) -> Any:
-        if self.max_episode_steps is None or not is_single(env):
-            return env
-        return TimeLimit(env, self.max_episode_steps)
+
+def _limited(env: Any, limit: int | None) -> Any:
+    return TimeLimit(env, limit) if limit not in (None, -1) and is_single(env) else env

@@ -131,11 +131,11 @@ def _open_gymnax(task: str, request: Request) -> JaxBatch:
 
 
 def _open_envpool(task: str, request: Request) -> HostBatch:
-    from paceline.envs.envpool_adapter import open_envpool
+    from paceline.envs.envpool_adapter import EnvPool
 
     _refuse_what_needs_a_copy(request, "EnvPool's")
     limit = {"max_episode_steps": request.max_episode_steps} if request.max_episode_steps else {}
-    return open_envpool(task, request.copies, request.seed, request.env_args | limit)
+    return EnvPool(task, request.copies, request.seed, request.env_args | limit)
 
 
 def _open_made(maker: Maker, request: Request) -> HostBatch | JaxBatch:

@@ -22,16 +22,16 @@ from paceline.envs.vector_rows import info_masks, record, record_finals
 from paceline.envs.wrappers import deployed_wrappers
 
 Remake: TypeAlias = Callable[[int], VectorEnv]  # from a seed
+_NO_LIMIT = (-1, 2**31 - 1)  # as Gymnasium and EnvPool write it
 
 
 class Vector(HostBatch):
     needs_own_thread = True
 
     def __init__(self, env: VectorEnv, seed: int | None, remake: Remake | None) -> None:
-        """Without a `seed`, it is seeded when made. Without `remake` it is lent, and left open."""
+        """`seed` is for a first look at it. Without `remake` it is lent, and left open."""
         self.env, self.count, self._remake = env, env.num_envs, remake
         self._is_resting, self._final_info = False, FinalInfo()
-        self._takes_seeds = seed is not None
         try:
             # The attribute first: the metadata may be that of a class, shared with other instances.
             stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
@@ -97,9 +97,12 @@ class Vector(HostBatch):
     def _reset(self, seeds: np.ndarray, once: bool) -> None:
         self._once, self._is_resting = once, False
         # Not every implementation takes a list. Each adds the copy's index to a single seed.
-        observation, info = self.env.reset(seed=int(seeds[0]) if self._takes_seeds else None)
+        observation, info = self._reset_env(int(seeds[0]))
         self.board.rewards[:], self.board.phases[:] = 0, FIRST
         self._record(self.board, observation, info)
+
+    def _reset_env(self, seed: int) -> tuple[Any, dict[str, Any]]:
+        return self.env.reset(seed=seed)
 
     def _step(self) -> None:
         board = self.board
@@ -140,10 +143,7 @@ class Vector(HostBatch):
 
     def _inspect(self, seed: int | None) -> Spec:
         env = self.env
-        limit = getattr(getattr(env.spec, "config", env.spec), "max_episode_steps", None)
-        limit = getattr(env.spec, "kwargs", {}).get("max_episode_steps") or limit  # by make_vec
-        limit = None if limit == -1 else limit
-        spec = checked_spec(env.single_observation_space, env.single_action_space, limit)
+        spec = checked_spec(env.single_observation_space, env.single_action_space, _limit_of(env))
         spec = replace(spec, wrappers=deployed_wrappers(env, may_make_a_copy=False))
         _, info = env.reset(seed=seed)
         has_method = False
@@ -158,3 +158,10 @@ class Vector(HostBatch):
     def _record(self, board: Board, observation: Any, info: dict[str, Any]) -> None:
         by_method = self._call(masks.METHOD) if self.spec.mask_source == "method" else None
         record(self.spec, board, observation, info, by_method)
+
+
+def _limit_of(env: VectorEnv) -> int | None:
+    stated = getattr(env.spec, "config", env.spec)  # EnvPool's spec is not Gymnasium's
+    by_make_vec = getattr(env.spec, "kwargs", {}).get("max_episode_steps")
+    limit = by_make_vec or getattr(stated, "max_episode_steps", None)
+    return None if limit in _NO_LIMIT else limit
