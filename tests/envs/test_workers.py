@@ -1,4 +1,6 @@
+import copy
 import os
+import random
 import signal
 import threading
 from contextlib import suppress
@@ -10,9 +12,10 @@ import psutil
 import pytest
 
 from paceline import UsageError
+from paceline.core.stop import Stop
 from paceline.envs.step_cost import StepCost, choose_processes
 from tests.envs import jax_toys, toys
-from tests.envs.driving import assert_same, experience, opened
+from tests.envs.driving import assert_same, experience, opened, vector
 from tests.envs.processes import eventually, output_of, started
 
 OPENING = """
@@ -58,6 +61,23 @@ def test_each_copy_has_its_own_global_generators_however_copies_are_shared_out()
     first, again = (experience(toys.GlobalDraw, 3, workers=n).observation for n in (2, None))
     assert len(np.unique(first)) == 8
     assert_same(again, first)
+
+
+@pytest.mark.parametrize("kind", ["function", "vector"])
+def test_global_generators_follow_the_seed_in_this_process_too_and_are_given_back(kind):
+    env = toys.GlobalDraw if kind == "function" else vector(toys.GlobalDraw)
+
+    def start(seed):
+        random.seed()
+        np.random.seed()
+        pythons, numpys = copy.deepcopy((random.getstate(), np.random.get_bit_generator()))
+        with opened(env, seed=seed) as batch:
+            batch.reset(np.array([seed, seed + 1]), False, Stop())
+        assert random.getstate() == pythons
+        assert np.random.random() == np.random.RandomState(numpys).random()
+        return batch.board.observations[0].tolist()
+
+    assert start(0) == start(0) != start(7)
 
 
 def test_a_script_needs_no_guard_for_its_own_classes_lambdas_and_registrations():

@@ -27,7 +27,8 @@ _PLAY_SHARE = 1 / 12  # of the time limit, for each of the few times that it is 
 class Subject:
     def __init__(self, env: Any, request: sources.Request, deadline: Deadline) -> None:
         self.source, self.deadline = sources.resolve(env), deadline
-        self._request = request._replace(copies=_COPIES, workers=0)
+        # Seeding the global generators would hide that the environment's own seed does too little.
+        self._request = request._replace(copies=_COPIES, workers=0, seeds_globals=False)
         self._make = self.source.maker and request.fill_in(self.source.maker)
         self.is_borrowed = self._make is None and not isinstance(env, str)
         self.was_made = self.is_borrowed  # until then, a refusal is of the name or the arguments

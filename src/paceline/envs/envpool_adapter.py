@@ -18,7 +18,7 @@ class EnvPool(Vector):
             raise UsageError(f"EnvPool has no environment {task!r}.{suggest(task, known)}")
         self._task, self._env_args, self.count = task, env_args, count
         self._unplayed_seed: int | None = seed
-        super().__init__(self._make(seed), seed=None, remake=self._make)
+        super().__init__(self._make(seed), seed=None, remake=self._make, seeds_globals=False)
 
     def _make(self, seed: int) -> VectorEnv:
         with warnings.catch_warnings():

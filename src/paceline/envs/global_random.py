@@ -1,8 +1,4 @@
-"""Gives each copy in a worker its own `random` and `numpy.random`.
-
-Many environments draw from those instead of their `np_random`. If copies shared them, results would
-depend on which copies share a process, and so on the number of workers.
-"""
+"""Seeding `random` and `numpy.random`, which many environments draw from instead of `np_random`."""
 
 import functools
 import random
@@ -12,8 +8,32 @@ from typing import Any
 import numpy as np
 
 
-class GlobalRandom:
-    """Replaces the functions of both modules, so it must come before the user's imports."""
+class BorrowedRandom:
+    """In the training process, copies share the program's, which gets them back as they were."""
+
+    def __init__(self, is_wanted: bool) -> None:
+        self._is_wanted = is_wanted
+        self._programs: tuple[Any, Any] | None = None
+
+    def seed(self, seed: int) -> None:
+        if self._is_wanted:
+            self._programs = self._programs or (random.getstate(), np.random.get_bit_generator())
+            first, second = _hashed([seed])
+            random.seed(first)
+            np.random.set_bit_generator(np.random.MT19937(second))
+
+    def give_back(self) -> None:
+        if self._programs is not None:
+            random.setstate(self._programs[0])
+            np.random.set_bit_generator(self._programs[1])
+            self._programs = None
+
+
+class RandomPerCopy:
+    """In a worker, each copy has its own, or results would depend on the number of workers.
+
+    It replaces the functions of both modules, so it must come before the user's imports.
+    """
 
     def __init__(self, current_copy: Callable[[], int]) -> None:
         self._current_copy = current_copy
@@ -27,8 +47,7 @@ class GlobalRandom:
                     setattr(module, name, functools.wraps(getattr(module, name))(forward))
 
     def seed(self, copy: int, entropy: list[int]) -> None:
-        # Hashed, or `random.random()` would repeat a generator that the copy seeds likewise.
-        first, second = np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(2).tolist()
+        first, second = _hashed(entropy)
         self._generators[copy] = random.Random(first), np.random.RandomState(second)
         self._used.discard(copy)
         if copy == 0:  # SciPy draws from the generator behind NumPy's functions, which all share
@@ -53,3 +72,8 @@ class GlobalRandom:
             return getattr(generator, name)(*arguments, **keywords)
 
         return forward
+
+
+def _hashed(entropy: list[int]) -> list[int]:
+    """Or `random.random()` would repeat a generator that the copy seeds likewise."""
+    return np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(2).tolist()

@@ -19,6 +19,7 @@ from paceline.envs.batch import HostBatch
 from paceline.envs.board import STEPPING, TRUNCATED, Board
 from paceline.envs.crashes import NOBODY, Faults
 from paceline.envs.final_info import FinalInfo
+from paceline.envs.global_random import BorrowedRandom
 from paceline.envs.journal import Episode, JournaledCopies
 from paceline.envs.makers import Maker
 from paceline.envs.step_cost import choose_processes
@@ -29,7 +30,13 @@ class Pool(HostBatch):
     """A copy's seed depends on its row alone, so how rows are shared out never changes results."""
 
     def __init__(
-        self, maker: Maker, count: int, workers: int | None, seed: int, timeout: float | None
+        self,
+        maker: Maker,
+        count: int,
+        workers: int | None,
+        seed: int,
+        timeout: float | None,
+        seeds_globals: bool,
     ) -> None:
         if worker.is_worker:
             raise UsageError(
@@ -41,6 +48,8 @@ class Pool(HostBatch):
         self._takes_a_share = maker.is_safe or self._recipe is None
         self.needs_own_thread = self._takes_a_share and not maker.is_safe
         self._local, self._patience = JournaledCopies(maker), Patience(timeout)
+        self._random = BorrowedRandom(seeds_globals and self.needs_own_thread)
+        self._random.seed(seed)  # for what copies draw while they are made
         self._workers: list[Worker] = []
         self._memory = _nameless_file()
 
@@ -70,6 +79,7 @@ class Pool(HostBatch):
 
     def reset(self, seeds: np.ndarray, once: bool, stop: Stop) -> Faults:
         self._once = once
+        self._random.seed(int(seeds[0]))
         return self._gather(self._ask("reset", lambda rows: (seeds[rows].tolist(), once)), stop)
 
     def step(self, stop: Stop) -> Faults:
@@ -101,6 +111,7 @@ class Pool(HostBatch):
         return self._collect("episodes", if_lost=[None])
 
     def replay(self, episodes: list[Episode | None], seeds: np.ndarray, stop: Stop) -> list[int]:
+        self._random.seed(int(seeds[0]))
         lost = self._ask(
             "replay", lambda rows: (episodes[rows.start : rows.stop], seeds[rows].tolist())
         )
@@ -108,6 +119,7 @@ class Pool(HostBatch):
 
     def close(self) -> None:
         with self._memory, ExitStack() as reaping:
+            reaping.callback(self._random.give_back)
             for helper in self._workers:
                 helper.dismiss()
                 reaping.callback(helper.reap)

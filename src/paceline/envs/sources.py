@@ -37,6 +37,7 @@ class Request(NamedTuple):
     step_timeout: float | None = None
     physics: dict[str, float] | None = None  # factors
     draw: Callable[[Maker], Any] | None = None  # makes a copy that shows itself
+    seeds_globals: bool = True  # `random` and `numpy.random`, for copies in this process
 
     def fill_in(self, maker: Maker) -> Maker:
         limit = self.max_episode_steps
@@ -144,7 +145,14 @@ def _open_made(maker: Maker, request: Request) -> HostBatch | JaxBatch:
     maker = request.fill_in(maker)
     if request.draw:
         maker = Maker(functools.partial(request.draw, maker))
-    pool = Pool(maker, request.copies, request.workers, request.seed, request.step_timeout)
+    pool = Pool(
+        maker,
+        request.copies,
+        request.workers,
+        request.seed,
+        request.step_timeout,
+        request.seeds_globals,
+    )
     try:
         found = pool.inspect()
         if isinstance(found, Spec):
@@ -183,7 +191,7 @@ def _open_batched(env: Any, request: Request, remake: Remake | None) -> HostBatc
             "A VectorEnv resets its copies itself, so max_episode_steps cannot apply. "
             "Wrap each copy in gymnasium.wrappers.TimeLimit."
         )
-    return Vector(env, request.seed, remake)
+    return Vector(env, request.seed, remake, request.seeds_globals)
 
 
 def _open_jax(env: Any, request: Request) -> JaxBatch:

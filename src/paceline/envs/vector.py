@@ -17,6 +17,7 @@ from paceline.envs.batch import HostBatch, checked_spec
 from paceline.envs.board import FIRST, RUNNING, TERMINATED, TRUNCATED, Board
 from paceline.envs.crashes import NOBODY, Faults
 from paceline.envs.final_info import FinalInfo
+from paceline.envs.global_random import BorrowedRandom
 from paceline.envs.journal import Episode
 from paceline.envs.vector_rows import info_masks, record, record_finals
 from paceline.envs.wrappers import deployed_wrappers
@@ -28,10 +29,14 @@ _NO_LIMIT = (-1, 2**31 - 1)  # as Gymnasium and EnvPool write it
 class Vector(HostBatch):
     needs_own_thread = True
 
-    def __init__(self, env: VectorEnv, seed: int | None, remake: Remake | None) -> None:
+    def __init__(
+        self, env: VectorEnv, seed: int | None, remake: Remake | None, seeds_globals: bool
+    ) -> None:
         """`seed` is for a first look at it. Without `remake` it is lent, and left open."""
         self.env, self.count, self._remake = env, env.num_envs, remake
         self._is_resting, self._final_info = False, FinalInfo()
+        self._random = BorrowedRandom(seeds_globals)
+        self._random.seed(seed or 0)
         try:
             # The attribute first: the metadata may be that of a class, shared with other instances.
             stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
@@ -75,6 +80,7 @@ class Vector(HostBatch):
         return list(range(self.count))
 
     def close(self) -> None:
+        self._random.give_back()
         if self._remake:
             self.env.close()
 
@@ -90,12 +96,13 @@ class Vector(HostBatch):
     def _start_again(self, seeds: np.ndarray) -> None:
         if self._remake:
             with suppress(Exception):  # it has failed already
-                self.close()
+                self.env.close()
             self.env = self._remake(int(seeds[0]))
         self._reset(seeds, self._once)
 
     def _reset(self, seeds: np.ndarray, once: bool) -> None:
         self._once, self._is_resting = once, False
+        self._random.seed(int(seeds[0]))
         # Not every implementation takes a list. Each adds the copy's index to a single seed.
         observation, info = self._reset_env(int(seeds[0]))
         self.board.rewards[:], self.board.phases[:] = 0, FIRST

@@ -16,7 +16,7 @@ from paceline.envs import recipes
 from paceline.envs.board import Board
 from paceline.envs.channel import SPIN_SECONDS, Channel
 from paceline.envs.crashes import Faults, as_env_error
-from paceline.envs.global_random import GlobalRandom
+from paceline.envs.global_random import RandomPerCopy
 from paceline.envs.journal import JournaledCopies
 
 is_worker = False
@@ -30,7 +30,7 @@ class WorkerCopies(JournaledCopies):
     def __init__(self, board_descriptor: int) -> None:
         super().__init__(lambda: None)
         self._board_descriptor = board_descriptor
-        self._random = GlobalRandom(lambda: self.current)
+        self._random = RandomPerCopy(lambda: self.current)
 
     def load(self, recipe: bytes, seed: int) -> None:
         self._make, self._seed = recipes.unpack(recipe), seed
