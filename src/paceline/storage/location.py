@@ -118,7 +118,15 @@ class Location:
 
     def rename(self, other: "Location") -> None:
         with self.explained("rename", RunError):
-            (self.system.mv if self.system else os.replace)(self.path, other.path)
+            if not self.system:
+                Path(self.path).replace(other.path)
+                return
+            try:  # fsspec's general `mv` takes a name with * or [ for a pattern
+                self.system.cp_file(self.path, other.path)
+            except NotImplementedError:  # as over SFTP, which has a plain `mv` of its own
+                self.system.mv(self.path, other.path)
+            else:
+                self.system.rm_file(self.path)
 
     def remove(self) -> None:
         with self.explained("remove", RunError), suppress(FileNotFoundError):
