@@ -1,5 +1,6 @@
 """Runs exported policies without Paceline or JAX: `python deploy.py policy.npz policy.onnx`."""
 
+import os
 import sys
 from typing import Any
 
@@ -12,6 +13,7 @@ class OnnxPolicy:
     """Acts as a Paceline policy does. A model's inputs have a batch axis, here of one."""
 
     def __init__(self, file: str) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to Microsoft
         import onnxruntime
 
         self._model = onnxruntime.InferenceSession(file)

@@ -1,5 +1,8 @@
 """`paceline export`, and what it leaves on the disk."""
 
+import builtins
+import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -85,6 +88,7 @@ def test_a_file_that_acts_otherwise_is_not_kept(name, action_space, monkeypatch)
     [
         ("policy.pt", r"must end in \.onnx or \.npz"),
         ("file/policy.npz", "Cannot write file/policy.npz"),
+        ("s3://bucket/policy.npz", "not to a URL"),
         ("folder.npz", "Cannot write folder.npz"),
     ],
 )
@@ -109,6 +113,21 @@ def test_a_missing_package_gets_its_install_command(policy, suffix, package, com
     monkeypatch.delitem(sys.modules, f"paceline.exporting.{suffix}_file", raising=False)
     with pytest.raises(pl.UsageError, match=command):
         export(policy, f"policy.{suffix}")
+
+
+def test_onnxruntime_is_told_before_its_import_to_report_nothing(monkeypatch):
+    pytest.importorskip("onnx")
+    real, seen = builtins.__import__, []
+
+    def watching(name, *arguments):
+        if name == "onnxruntime":
+            return seen.append(os.environ.get("ORT_DISABLE_TELEMETRY"))
+        return real(name, *arguments)
+
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setattr(builtins, "__import__", watching)
+    runpy.run_path(Path(arithmetic.__file__).with_name("onnx_file.py"))
+    assert seen == ["1"]
 
 
 def test_npz_needs_no_onnx(policy):

@@ -1,6 +1,7 @@
 """`paceline.export`."""
 
 import importlib
+import re
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -63,6 +64,8 @@ def export(policy: Policy | Run | str | Path, file: str | Path) -> Export:
 
 def _file_kind(path: Path) -> ModuleType:
     """The module that writes and plays such a file. Each needs a package that is optional."""
+    if re.match(r"\w\w+:/", path.as_posix()):  # a Path would make a folder named `s3:` of it
+        raise UsageError("An export is written to a disk, not to a URL. Copy it there afterwards.")
     suffix = path.suffix.lower()
     if suffix not in (".onnx", ".npz"):
         raise UsageError(f"The file's name must end in .onnx or .npz, which {path} does not.")

@@ -1,12 +1,12 @@
 """The graph as an ONNX model, and that model under onnxruntime."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 
 import paceline
@@ -15,6 +15,10 @@ from paceline.core.types import Spec
 from paceline.exporting.graph import OPSET, Graph, Node, Tensor
 from paceline.exporting.signature import FIRST, MASK, MEMORY, NEXT, leaf_names
 from paceline.exporting.trials import Trial
+
+# From its import on, onnxruntime otherwise reports to Microsoft, with an id for this machine.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime  # type: ignore[import-untyped]
 
 
 def takes_mask(spec: Spec) -> bool:
