@@ -11,7 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -35,6 +35,7 @@ def connected(address: str, members: int) -> Iterator[None]:
         return
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.enter_context(_without_uv_upload())
         options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         if address == LOCAL:
             stack.enter_context(_private())
@@ -80,6 +81,14 @@ def _private() -> Iterator[None]:
             stack.enter_context(patch.object(services, "ConsolePopen", apart))
         reread_variables()
         yield
+
+
+def _without_uv_upload() -> AbstractContextManager:
+    """Under `uv run`, Ray would send the whole working folder, and have uv install it again."""
+    from ray._private import ray_constants
+
+    switch = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
+    return nullcontext() if switch in os.environ else patch.object(ray_constants, switch, False)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
+import jax
 import ray
 
 import paceline
@@ -30,6 +31,8 @@ class _Host:
 
     def start(self, modules: dict[str, shipping.Code], recipe: bytes) -> Any:
         def build() -> None:
+            # Ray leaves GPUs visible to all, and JAX would claim most of one in each member.
+            jax.config.update("jax_platforms", "cpu")
             sys.meta_path.insert(0, shipping.Shipped(modules))
             self._worker = pickle.loads(recipe)()
 
