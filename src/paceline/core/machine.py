@@ -1,24 +1,26 @@
 """What this process may use of the machine."""
 
 import hashlib
+import math
 import os
 import platform
 from pathlib import Path
 
 import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CONTAINER = Path("/sys/fs/cgroup")
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """A container sees every core of its host, but is paused once it has used its quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota, _, period = _container_limit("cpu").partition(" ")
+    return (cores or 1) if quota == "max" else min(cores or 1, math.ceil(int(quota) / int(period)))
 
 
 def usable_memory() -> int:
     """Bytes that can be had without swapping, and without passing a container's limit."""
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    limit = _container_limit("memory")
     available = psutil.virtual_memory().available
     return available if limit == "max" else min(available, int(limit))
 
@@ -32,3 +34,10 @@ def processor() -> str:
     except OSError:
         features += platform.processor()
     return hashlib.sha256(features.encode()).hexdigest()[:12]
+
+
+def _container_limit(resource: str) -> str:
+    try:
+        return (_CONTAINER / f"{resource}.max").read_text().strip()
+    except OSError:
+        return "max"
