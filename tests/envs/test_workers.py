@@ -1,4 +1,5 @@
 import copy
+import linecache
 import os
 import random
 import signal
@@ -11,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from paceline import UsageError
+from paceline import EnvError, UsageError
 from paceline.core.stop import Stop
 from paceline.envs.step_cost import StepCost, choose_processes
 from tests.envs import jax_toys, toys
@@ -102,6 +103,14 @@ step_once(lambda: gym.make("Own-v0", pay=4))
     Path("script.py").write_text(OPENING + script)
     paid = [f"2 [{pay}.0, {pay}.0]" for pay in (1, 2, 3, 4)]
     assert output_of("script.py").splitlines() == ["the script runs", *paid]
+
+
+def test_a_workers_traceback_shows_the_lines_of_a_notebooks_cell(monkeypatch):
+    cell, names = "def make():\n    return 1 / 0\n", {"__name__": "__main__"}
+    monkeypatch.setitem(linecache.cache, "cell-7", (0, None, cell.splitlines(True), "cell-7"))
+    exec(compile(cell, "cell-7", "exec"), names)
+    with pytest.raises(EnvError, match=r'"cell-7", line 2, in make\s+return 1 / 0'):
+        opened(names["make"], workers=1)
 
 
 def test_a_stuck_worker_and_its_simulator_end_when_the_trainer_is_killed():

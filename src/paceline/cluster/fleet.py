@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import jax
 import ray
 
 import paceline
 from paceline.cluster import shipping
+from paceline.core import pickling
 from paceline.core.errors import EnvError, PacelineError, RunError, UsageError
 from paceline.envs.worker_handle import Patience
 
@@ -160,7 +160,7 @@ class Fleet:
         if version != paceline.__version__:
             raise UsageError(f"The cluster has Paceline {version}, not {paceline.__version__}.")
         try:
-            recipe = cloudpickle.dumps(self._recruit(member.slot, self.replaced))
+            recipe = pickling.dumps(self._recruit(member.slot, self.replaced))
         except (TypeError, pickle.PicklingError) as error:
             raise UsageError(f"The run cannot be sent to the cluster: {error}.") from None
         member.call = member.handle.start.remote(self._modules, recipe)

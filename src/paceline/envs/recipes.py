@@ -8,9 +8,9 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import gymnasium as gym
 
+from paceline.core import pickling
 from paceline.core.errors import UsageError
 from paceline.envs.makers import Maker
 
@@ -22,7 +22,7 @@ def pack(maker: Maker, required: bool) -> bytes | None:
     try:
         if os.name != "posix":
             raise TypeError("workers need Linux or macOS")
-        return cloudpickle.dumps((maker, {} if maker.is_safe else _registrations()))
+        return pickling.dumps((maker, {} if maker.is_safe else _registrations()))
     except _UNPICKLABLE as error:
         if required:
             raise UsageError(
@@ -51,8 +51,8 @@ def _registrations() -> dict[str, bytes]:
             # Unpickling code imports its module, and one that goes unused may import JAX.
             for name in ("entry_point", "vector_entry_point"):
                 if callable(code := getattr(spec, name)):
-                    setattr(sent, name, partial(_call_pickled, cloudpickle.dumps(code)))
-            found[env_id] = cloudpickle.dumps(sent)
+                    setattr(sent, name, partial(_call_pickled, pickling.dumps(code)))
+            found[env_id] = pickling.dumps(sent)
     return found
 
 
