@@ -2,7 +2,6 @@
 
 import functools
 import http.server
-import json
 import os
 import re
 import shlex
@@ -16,8 +15,8 @@ import pytest
 
 from paceline import UsageError
 from paceline.cli.new import new
+from tests.cli.calling import paceline
 from tests.clients.programs import program
-from tests.envs.processes import output_of
 from tests.server.running import serving
 
 
@@ -31,8 +30,9 @@ def readme_commands(template, monkeypatch):
 
 def test_gym(monkeypatch):
     for command in readme_commands("gym", monkeypatch):
-        output = output_of("-m", "paceline", *command, "--json")
-    assert json.loads(output)["mean"] > 0.5
+        result = paceline(shlex.join([*command, "--json"]))
+        assert result.status == 0, result.err
+    assert result.lines[-1]["mean"] > 0.5
 
 
 def test_python_client(monkeypatch):

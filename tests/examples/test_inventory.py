@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import paceline as pl
+from tests.cli.calling import paceline
 from tests.runs.running import lines_of
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inventory"
@@ -26,6 +27,10 @@ def example(monkeypatch):
 
 
 def shell(command):
+    if command.startswith("paceline "):
+        status, out, err = paceline(command.removeprefix("paceline "))
+        assert status == 0, f"{command}\n{out}{err}"
+        return out
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
         command, shell=True, capture_output=True, text=True, env=os.environ | {"PATH": path}
