@@ -35,12 +35,19 @@ class Endings:
         if spec.episode_limit is not None or self._was_truncated:
             return
         lengths, age = self.lengths, int(self.age.max())
-        if not lengths:
-            (report.error if age >= _SURELY_ENDLESS else report.warn)(
+        if not lengths and age >= _SURELY_ENDLESS:
+            report.error(
                 "time-limit",
                 f"No episode ended in {age:,} steps, and there is no time limit. Without an "
                 "ending there is no return to report, and a copy that is stuck stays stuck.",
                 _ADD_A_LIMIT,
+            )
+        elif not lengths:
+            report.warn(
+                "time-limit",
+                f"No episode ended in the {age:,} steps that there was time for, and no time "
+                "limit is stated.",
+                f"Raise --time-limit to see more. If episodes never end: {_ADD_A_LIMIT}",
             )
         elif len(lengths) >= 3 and min(lengths) == max(lengths) >= _SHORT:
             report.warn(
