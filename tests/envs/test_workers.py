@@ -1,4 +1,7 @@
+import copy
+import linecache
 import os
+import random
 import signal
 import threading
 from contextlib import suppress
@@ -9,11 +12,11 @@ import numpy as np
 import psutil
 import pytest
 
-from paceline import UsageError
-from paceline.envs.copies import StepCost
-from paceline.envs.pool import choose_processes
+from paceline import EnvError, UsageError
+from paceline.core.stop import Stop
+from paceline.envs.step_cost import StepCost, choose_processes
 from tests.envs import jax_toys, toys
-from tests.envs.driving import assert_same, experience, opened
+from tests.envs.driving import assert_same, experience, opened, vector
 from tests.envs.processes import eventually, output_of, started
 
 OPENING = """
@@ -61,6 +64,23 @@ def test_each_copy_has_its_own_global_generators_however_copies_are_shared_out()
     assert_same(again, first)
 
 
+@pytest.mark.parametrize("kind", ["function", "vector"])
+def test_global_generators_follow_the_seed_in_this_process_too_and_are_given_back(kind):
+    env = toys.GlobalDraw if kind == "function" else vector(toys.GlobalDraw)
+
+    def start(seed):
+        random.seed()
+        np.random.seed()
+        pythons, numpys = copy.deepcopy((random.getstate(), np.random.get_bit_generator()))
+        with opened(env, seed=seed) as batch:
+            batch.reset(np.array([seed, seed + 1]), False, Stop())
+        assert random.getstate() == pythons
+        assert np.random.random() == np.random.RandomState(numpys).random()
+        return batch.board.observations[0].tolist()
+
+    assert start(0) == start(0) != start(7)
+
+
 def test_a_script_needs_no_guard_for_its_own_classes_lambdas_and_registrations():
     script = """
 print("the script runs")
@@ -83,6 +103,14 @@ step_once(lambda: gym.make("Own-v0", pay=4))
     Path("script.py").write_text(OPENING + script)
     paid = [f"2 [{pay}.0, {pay}.0]" for pay in (1, 2, 3, 4)]
     assert output_of("script.py").splitlines() == ["the script runs", *paid]
+
+
+def test_a_workers_traceback_shows_the_lines_of_a_notebooks_cell(monkeypatch):
+    cell, names = "def make():\n    return 1 / 0\n", {"__name__": "__main__"}
+    monkeypatch.setitem(linecache.cache, "cell-7", (0, None, cell.splitlines(True), "cell-7"))
+    exec(compile(cell, "cell-7", "exec"), names)
+    with pytest.raises(EnvError, match=r'"cell-7", line 2, in make\s+return 1 / 0'):
+        opened(names["make"], workers=1)
 
 
 def test_a_stuck_worker_and_its_simulator_end_when_the_trainer_is_killed():

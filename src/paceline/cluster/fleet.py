@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
+import jax
 import ray
 
 import paceline
 from paceline.cluster import shipping
+from paceline.core import pickling
 from paceline.core.errors import EnvError, PacelineError, RunError, UsageError
 from paceline.envs.worker_handle import Patience
 
@@ -30,6 +31,8 @@ class _Host:
 
     def start(self, modules: dict[str, shipping.Code], recipe: bytes) -> Any:
         def build() -> None:
+            # Ray leaves GPUs visible to all, and JAX would claim most of one in each member.
+            jax.config.update("jax_platforms", "cpu")
             sys.meta_path.insert(0, shipping.Shipped(modules))
             self._worker = pickle.loads(recipe)()
 
@@ -157,7 +160,7 @@ class Fleet:
         if version != paceline.__version__:
             raise UsageError(f"The cluster has Paceline {version}, not {paceline.__version__}.")
         try:
-            recipe = cloudpickle.dumps(self._recruit(member.slot, self.replaced))
+            recipe = pickling.dumps(self._recruit(member.slot, self.replaced))
         except (TypeError, pickle.PicklingError) as error:
             raise UsageError(f"The run cannot be sent to the cluster: {error}.") from None
         member.call = member.handle.start.remote(self._modules, recipe)
