@@ -83,6 +83,8 @@ class Pool(HostBatch):
         return self._gather(self._ask("reset", lambda rows: (seeds[rows].tolist(), once)), stop)
 
     def step(self, stop: Stop) -> Faults:
+        if not self._workers:
+            return self._local.step() or {}
         for helper in self._workers:
             helper.request()
         return self._gather(self._local.step() if self._takes_a_share else None, stop)

@@ -53,7 +53,8 @@ class HostLanes(Lanes):
     def step(self, state: PyTree, previous: TimeStep, action: Action) -> Stepped:
         values = actions.to_env(self.spec.action_space, action, jnp)
         step = self._ask_caller if self._batch.needs_own_thread else self._step
-        return self._read(exchange(step, values, self._board.actions, self._board.outputs))
+        parcels = exchange(step, values, self._board.actions, self._board.parcels)
+        return self._read(self._board.unpack(parcels))
 
     def run(self, program: Callable[..., T], *arguments: Any) -> T:
         outcome: list[Any] = []

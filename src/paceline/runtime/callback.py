@@ -1,4 +1,4 @@
-"""Calling Python from inside a compiled loop. The one place that uses this experimental API."""
+"""Calling Python from inside a compiled loop."""
 
 import ctypes
 import threading
@@ -8,8 +8,10 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax.core import ShapedArray
 from jax.experimental import io_callback
-from jax.experimental.buffer_callback import buffer_callback
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 
 
 class _KeptThreadState(threading.local):
@@ -36,26 +38,40 @@ def exchange(
 
     `function` may be called on any thread. It must not raise, or the program's state is lost.
     """
-    shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in outputs]
-    slots, answers = list(enumerate(inputs)), list(enumerate(outputs))
+    shapes = tuple(ShapedArray(array.shape, array.dtype) for array in outputs)
+    slots, answers = list(enumerate(inputs)), list(enumerate(outputs, len(inputs)))
 
     # This runs in every step, where `zip` and `np.asarray` would double its cost.
-    def in_place(context: object, results: Sequence[Any], *given: Any) -> None:
+    def in_place(context: object, *buffers: Any) -> None:
         _ = _thread_state.reference
         for i, slot in slots:
-            slot[...] = given[i].__array__()
+            slot[...] = buffers[i].__array__()
         function()
         for i, answer in answers:
-            results[i].__array__()[...] = answer
+            buffers[i].__array__()[...] = answer
 
     def by_copy(*given: object) -> list[np.ndarray]:
         results = [np.empty_like(array) for array in outputs]
-        in_place(None, results, *given)
+        in_place(None, *given, *results)
         return results
 
-    if _buffers_are_host_memory():  # ten times cheaper than io_callback
-        return buffer_callback(in_place, shapes, has_side_effect=True)(*values)
-    return io_callback(by_copy, shapes, *values)
+    if _buffers_are_host_memory():  # twenty times cheaper than io_callback
+        return _call_in_place.bind(*values, function=in_place, shapes=shapes)
+    return list(io_callback(by_copy, shapes, *values))
+
+
+def _lower(context: mlir.LoweringRuleContext, *values: Any, function: Any, shapes: Any) -> Any:
+    """As JAX's `buffer_callback`, less the nesting of arguments, which costs more than the call."""
+    context.module_context.add_host_callback(function)
+    index = np.uint64(len(context.module_context.host_callbacks) - 1)
+    rule = jax.ffi.ffi_lowering("xla_buffer_python_cpu_callback", has_side_effect=True)
+    return rule(context, *values, index=index)
+
+
+_call_in_place = Primitive("call_in_place")
+_call_in_place.multiple_results = True
+_call_in_place.def_abstract_eval(lambda *_, function, shapes: shapes)
+mlir.register_lowering(_call_in_place, _lower)
 
 
 def _buffers_are_host_memory() -> bool:
