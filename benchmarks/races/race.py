@@ -35,7 +35,6 @@ class Race:
     floor: float
     goal: float
     peers: list[Rival]
-    preset: str | None = None
 
 
 class FinishLine:

@@ -18,7 +18,6 @@ def time_paceline(race: Race, seed: int, *flags: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "paceline", "train", race.env, f"--algo={race.algorithm}"]
         command += [f"--seed={seed}", f"--stop-at={race.mark}", f"--out={folder}", *flags]
-        command += [f"--preset={race.preset}"] if race.preset else []
         started = time.perf_counter()
         run_command(command)
         seconds = time.perf_counter() - started
