@@ -119,7 +119,7 @@ def answer_clients(
     actor.program(1, explore=False)
     compile_seconds = time.perf_counter() - started
     spec = replace(policy.learner.spec, episode_limit=settings.max_episode_steps)
-    stream = Stream(spec, actor, policy.clock)
+    stream = Stream(spec, actor, lambda: policy.clock)
 
     def limit_reached() -> Ending | None:
         if settings.episodes is not None and stream.greedy_episodes >= settings.episodes:
@@ -148,7 +148,7 @@ def answer_clients(
         stream.greedy_episodes,
         updates=0,
         seconds=seconds,
-        compile_seconds=compile_seconds,
+        compile_seconds=compile_seconds + stream.compile_seconds,
         steps_per_second=stream.greedy_steps / seconds,
         return_mean=fmean(returns) if returns else None,
         stopped_by=ending,

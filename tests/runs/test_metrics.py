@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 import paceline as pl
 from paceline.core import stopwatch
 from paceline.loops import host_lanes
+from paceline.streams import actor
 from tests.envs import jax_toys
 from tests.envs.driving import vector
 from tests.envs.scored import Scored
@@ -26,8 +27,8 @@ def reports_of(env, **options):
 
 @pytest.mark.parametrize("mode", [None, AutoresetMode.SAME_STEP])
 def test_final_info_is_reported_and_the_environments_time_is_its_own(mode, monkeypatch):
-    """The clock jumps an hour in each step, so how long the rest takes does not matter."""
-    steps = []
+    """The clock jumps an hour in each step or compile, so how long the rest takes is no matter."""
+    steps, compiles, compiled = [], [], actor.compiled
 
     class Slow(Scored):
         def step(self, action):
@@ -35,8 +36,9 @@ def test_final_info_is_reported_and_the_environments_time_is_its_own(mode, monke
             return super().step(action)
 
     def clock():
-        return time.monotonic() + 3600 * len(steps)
+        return time.monotonic() + 3600 * len(steps + compiles)
 
+    monkeypatch.setattr(actor, "compiled", lambda *x: compiles.append(x) or compiled(*x))
     monkeypatch.setattr(host_lanes, "perf_counter", clock)
     monkeypatch.setattr(stopwatch, "perf_counter", clock)
     env = vector(lambda: Slow(length=2), autoreset_mode=mode) if mode else lambda: Slow(length=2)

@@ -56,7 +56,7 @@ class Stub:
         self.log, self._stopping = [], threading.Event()
         self.server = Server(
             Network(**{"port": 0, "ws_port": 0} | network),
-            lambda spec: Stream(spec, Echo(spec), None),
+            lambda spec: Stream(spec, Echo(spec), lambda: None),
             only_plays=False,
             say=self.log.append,
         )

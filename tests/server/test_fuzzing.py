@@ -62,7 +62,7 @@ class Host:
         pass
 
     def admit(self, spec):
-        self.hub = self.hub or Hub(Stream(spec, Echo(spec), None), only_plays=False)
+        self.hub = self.hub or Hub(Stream(spec, Echo(spec), lambda: None), only_plays=False)
         return self.hub
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +12,15 @@ from gymnasium.spaces import Box, Discrete
 
 import paceline as pl
 from paceline.agents.agent import Update
+from paceline.core import stopwatch
+from paceline.core.stop import Stop
 from paceline.core.types import Spec
+from paceline.envs.crashes import Crashes
 from paceline.learner.learner import Learner
+from paceline.loops.loop import Limits
+from paceline.streams import actor, columns
 from paceline.streams.actor import Arrivals
-from paceline.streams.streaming import LearningStream, Plan
+from paceline.streams.streaming import LearningStream, Plan, Streaming
 from tests.agents.test_ppo import Audited
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -180,6 +186,21 @@ def test_in_real_time_actions_go_on_while_learning_is_stuck_and_queues_stay_boun
     stream.study.close()
     assert stream.study.take_totals()[0] <= 2
     assert intake.fates.total() + intake.waiting_steps() == stream.steps
+
+
+def test_programs_that_are_first_needed_in_mid_run_count_as_compiling(monkeypatch):
+    """The stopwatches move only while compiling, by an hour each time."""
+    late, compiled = [], actor.compiled
+    driver = SimpleNamespace(is_exhausted=False, gauges=dict)
+    driver.drive = lambda *_: play(loop.stream, 6, speeds=(1, 1))
+    learner = Learner(RecordingImpala(rollout=2, **RAW), SPEC)
+    loop = Streaming(learner, driver, Plan(0, 1000, envs=1), Stop(), Crashes())
+    monkeypatch.setattr(stopwatch, "perf_counter", lambda: 3600 * len(late))
+    for user in (actor, columns):
+        monkeypatch.setattr(user, "compiled", lambda *x, by=user: late.append(by) or compiled(*x))
+    loop.advance(Limits(0))
+    assert late == [actor, columns]
+    assert (loop.compile_seconds // 3600, loop.gauges()["learning_seconds"]) == (2, 0)
 
 
 def test_a_greedy_lane_teaches_nothing():

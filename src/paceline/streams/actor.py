@@ -13,12 +13,13 @@ import numpy as np
 from jax import Array
 
 from paceline.core import actions, spaces
+from paceline.core.stopwatch import Stopwatch
 from paceline.core.types import Clock, Spec, TimeStep
 from paceline.learner.learner import Lane, Learner
-from paceline.maths.random import make_key
 from paceline.replay.packing import Packing
 from paceline.replay.ring import Row
 from paceline.runtime.compiling import compiled
+from paceline.streams.occasions import WORDS, Occasions, key_and_clock
 from paceline.streams.weights import Weights
 
 
@@ -44,8 +45,8 @@ class _Record(NamedTuple):
 
     row: Row  # with the lane's last decision, until its next step completes it
     lane: Lane
-    counts: Array  # a key, the number of the call, and the version of the weights
-    clock: Array
+    occasion: Array
+    version: Array  # of the weights
     chosen: list[Array]  # the action, as the environment takes it
 
 
@@ -60,14 +61,14 @@ class _Stage(NamedTuple):
 
 class Actor:
     def __init__(self, learner: Learner, weights: Weights, seed: np.ndarray) -> None:
-        self._learner, self._weights, self._seed = learner, weights, seed.tolist()
+        self._learner, self._weights, self.occasions = learner, weights, Occasions(seed)
         record = jax.eval_shape(self._example, weights.latest.arrays)
         self.example: Row = record.row
         self.packing, self._records = Packing(record.row), Packing(record)
         self._table = self._records.zeros(0)
         self._stages: dict[int, _Stage] = {}
         self._programs: dict[tuple[int, bool], Callable[..., Any]] = {}
-        self.calls = 0
+        self.compiling = Stopwatch()  # of the programs that `act` finds missing
 
     @property
     def lane_bytes(self) -> int:
@@ -91,12 +92,11 @@ class Actor:
         """For each leaf of the action space, the actions of that batch, valid until the next."""
         stage, lanes, count = self._stage, self._waiting, len(self._waiting)
         arrays, version = self._weights.latest
-        self.calls += 1
         record: Any = stage.record
-        high, low = divmod(self.calls, 2**32)
-        record.counts[0] = self._seed[0] ^ high, self._seed[1], low, version
-        record.clock[0] = clock
-        results = self.program(len(stage.arrays[0]), explore)(arrays, stage.arrays)
+        record.occasion[0], record.version[0] = self.occasions.next(clock), version
+        with self.compiling:
+            program = self.program(len(stage.arrays[0]), explore)
+        results = program(arrays, stage.arrays)
         for table, staged, result in zip(self._table, stage.arrays, results, strict=True):
             staged[...] = result
             table[lanes] = staged[:count]
@@ -128,12 +128,11 @@ class Actor:
         return jax.lax.fori_loop(0, jax.lax.optimization_barrier(1), act, packed)
 
     def _decide(self, explore: bool, arrays: Any, record: _Record) -> _Record:
-        step, counts = record.row.step, record.counts
-        key = jax.random.fold_in(make_key(counts[0, :2]), counts[0, 2])
+        step, (key, clock) = record.row.step, key_and_clock(record.occasion[0])
         action, lane, extras = self._learner.act(
-            self._weights.assemble(arrays), record.lane, step, key, Clock(*record.clock[0]), explore
+            self._weights.assemble(arrays), record.lane, step, key, clock, explore
         )
-        extras = extras._replace(version=jnp.broadcast_to(counts[0, 3], step.reward.shape))
+        extras = extras._replace(version=jnp.broadcast_to(record.version[0], step.reward.shape))
         chosen = actions.to_env(self._learner.spec.action_space, action, jnp)
         return record._replace(row=Row(action, extras, step), lane=lane, chosen=chosen)
 
@@ -141,8 +140,8 @@ class Actor:
         undecided: Any = None
         row = Row(undecided, None, blank_step(self._learner.spec))
         lane = self._learner.begin(self._weights.assemble(arrays), 1)
-        record = _Record(row, lane, jnp.zeros((1, 4), jnp.uint32), jnp.zeros((1, 2)), [])
-        return self._decide(True, arrays, record)
+        occasion, version = jnp.zeros((1, WORDS), jnp.uint32), jnp.zeros(1, jnp.uint32)
+        return self._decide(True, arrays, _Record(row, lane, occasion, version, []))
 
 
 def blank_step(spec: Spec) -> TimeStep:

@@ -13,13 +13,13 @@ from paceline.agents.agent import Replay
 from paceline.core.types import Clock, PyTree
 from paceline.learner.learner import Learner
 from paceline.loops.feeds import Fed, ReplayFeed, Totals
-from paceline.maths.random import make_key
 from paceline.replay.linked_ring import LinkedRing
 from paceline.replay.ring import Row
 from paceline.runtime.compiling import compiled
 from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Arrivals, blank_step
 from paceline.streams.intake import Intake
+from paceline.streams.occasions import key_and_clock
 from paceline.streams.weights import Weights
 
 _PARCEL_ROWS = 64
@@ -57,7 +57,7 @@ class Backlog(Intake):
 
         store = jax.jit(lambda: (self._feed.ring.init(blank_step(learner.spec)), self._feed.init()))
         self._store = store()
-        arguments = self._arguments(self._parcel, Clock(*np.zeros(2)), 0)
+        arguments = self._arguments(self._parcel, Clock(*np.zeros(2)), False)
         self._program = compiled(self._replay, *arguments, donates_first=True)
         self.metric_names = self._feed.metric_names
 
@@ -126,15 +126,15 @@ class Backlog(Intake):
         links = np.zeros(_PARCEL_ROWS, np.int32)
         return Parcel([*self._feed.ring.packing.zeros(_PARCEL_ROWS), links])
 
-    def _arguments(self, parcel: Parcel, clock: Clock, learns: int) -> tuple[Any, ...]:
-        control = np.array([*self.next_key(), parcel.count, learns, 0, 0], np.uint32)
-        control[4:].view(np.float32)[:] = clock
+    def _arguments(self, parcel: Parcel, clock: Clock, learns: bool) -> tuple[Any, ...]:
+        control = np.array([parcel.count, learns, *self._occasions.next(clock)], np.uint32)
         return self._store, self._weights.latest.arrays, parcel.rows, control
 
     def _replay(
         self, store: PyTree, arrays: Any, parcel: list[Array], control: Array
     ) -> tuple[PyTree, list[Array], Totals]:
-        ring, sampler, count = self._feed.ring, self._feed.sampler, control[2].astype(jnp.int32)
+        ring, sampler = self._feed.ring, self._feed.sampler
+        count, learns = control[0].astype(jnp.int32), control[1] > 0
 
         def push(row: Array, store: PyTree) -> PyTree:
             rows = ring.push_packed(store[0], [array[row][None] for array in parcel])
@@ -144,7 +144,6 @@ class Backlog(Intake):
         ages = jnp.arange(_PARCEL_ROWS)
         fresh = ring.columns(rows, (rows.head - 1 - ages) % ring.capacity, 0 * ages, 1)
         fresh = fresh._replace(weight=fresh.weight * (ages < count)[None])
-        clock = Clock(*jax.lax.bitcast_convert_type(control[4:], jnp.float32))
         fed = Fed(self._weights.assemble(arrays), feed, Totals.empty())
-        fed = self._feed.replay(fed, rows, fresh, make_key(control[:2]), clock, control[3] > 0)
+        fed = self._feed.replay(fed, rows, fresh, *key_and_clock(control[2:]), learns)
         return (rows, fed.feed), jax.tree.leaves(fed.learner), fed.totals

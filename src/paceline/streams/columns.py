@@ -15,13 +15,13 @@ from paceline.agents.agent import Rollouts
 from paceline.core.types import Clock
 from paceline.learner.learner import Learner
 from paceline.loops.feeds import Totals
-from paceline.maths.random import make_key
 from paceline.maths.trees import index
 from paceline.replay.packing import Packing
 from paceline.replay.ring import as_unroll
 from paceline.runtime.compiling import compiled
 from paceline.streams.actor import Arrivals, grown
 from paceline.streams.intake import Intake
+from paceline.streams.occasions import WORDS, key_and_clock
 from paceline.streams.weights import Weights
 
 _MOST_QUEUED = 2
@@ -97,8 +97,9 @@ class Columns(Intake):
         if 4 * learned <= real or not learned:  # too few for a step of the usual quality
             self.fates["stale"] += real
             return None
-        given = (arrays, *batch, usable, self.next_key(), np.array(clock, np.float32))
-        arrays, totals = self._program(usable.shape[1])(*given)
+        with self.compiling:
+            program = self._program(usable.shape[1])
+        arrays, totals = program(arrays, *batch, usable, self._occasions.next(clock))
         self._weights.publish(jax.block_until_ready(arrays))
         self.lag_sum += int(lags[usable].sum())
         self.fates.update(learned=learned, stale=real - learned)
@@ -159,19 +160,18 @@ class Columns(Intake):
     def _program(self, columns: int) -> Callable[..., Any]:
         if columns not in self._programs:
             rows, fresh = self._blank(columns)
-            words, clock = np.zeros(2, np.uint32), np.zeros(2, np.float32)
-            given = (self._weights.latest.arrays, rows, fresh, fresh, words, clock)
+            given = (self._weights.latest.arrays, rows, fresh, fresh, np.zeros(WORDS, np.uint32))
             self._programs[columns] = compiled(self._update, *given)
         return self._programs[columns]
 
     def _update(
-        self, arrays: Any, rows: Any, fresh: Array, usable: Array, words: Array, clock: Array
+        self, arrays: Any, rows: Any, fresh: Array, usable: Array, occasion: Array
     ) -> tuple[list[Array], Totals]:
         whole, news = as_unroll(self._packing.unpack(rows)), slice(self._lead, None)
         observed = index(whole, news)._replace(weight=whole.weight[news] * fresh)
         unroll = whole._replace(weight=whole.weight.at[news].multiply(usable))
         learned = self._learner.update_fresh(
-            self._weights.assemble(arrays), observed, unroll, make_key(words), Clock(*clock)
+            self._weights.assemble(arrays), observed, unroll, *key_and_clock(occasion)
         )
         self.metric_names = list(learned.metrics)
         return jax.tree.leaves(learned.state), Totals.empty().add(learned.metrics)

@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from paceline.core.stopwatch import Stopwatch
 from paceline.core.types import Clock
 from paceline.loops.feeds import Totals
 from paceline.storage.archive import Reader, Writer
 from paceline.streams.actor import Arrivals
+from paceline.streams.occasions import Occasions
 
 
 class _Saved(msgspec.Struct):
@@ -31,7 +33,8 @@ class Intake(ABC):
         # Steps by what became of them. Each key is written by one thread only.
         self.fates = Counter(learned=0, stale=0, dropped=0)
         self.lag_sum = 0  # over the steps that were learned from
-        self._seed, self._jobs = seed.tolist(), 0
+        self.compiling = Stopwatch()  # of the programs that `learn` finds missing
+        self._occasions = Occasions(seed)
 
     @property
     def lane_bytes(self) -> int:
@@ -59,14 +62,9 @@ class Intake(ABC):
     def save(self, archive: Writer) -> None:
         """Rows that are still waiting are not kept."""
         fates = self.fates + Counter(dropped=self.waiting_steps())
-        archive.record("intake", _Saved(dict(fates), self.lag_sum, self._jobs))
+        archive.record("intake", _Saved(dict(fates), self.lag_sum, self._occasions.count))
 
     def restore(self, archive: Reader) -> None:
         saved = archive.record("intake", _Saved)
         self.fates.update(saved.fates)
-        self.lag_sum, self._jobs = saved.lag_sum, saved.jobs
-
-    def next_key(self) -> np.ndarray:
-        self._jobs += 1
-        high, low = divmod(self._jobs, 2**32)
-        return np.array([self._seed[0] ^ high, self._seed[1] ^ low], np.uint32)
+        self.lag_sum, self._occasions.count = saved.lag_sum, saved.jobs

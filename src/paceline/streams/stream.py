@@ -25,8 +25,8 @@ class Episode(NamedTuple):
 class Stream:
     """On its own it only plays, with the weights that it is given."""
 
-    def __init__(self, spec: Spec, actor: Actor, clock: Clock) -> None:
-        self.spec, self.actor, self._clock = spec, actor, clock
+    def __init__(self, spec: Spec, actor: Actor, clock: Callable[[], Clock]) -> None:
+        self.spec, self.actor, self.clock = spec, actor, clock
         self.intake: Intake | None = None
         self.steps = self.greedy_steps = self.greedy_episodes = self.abandoned = 0
         self.finished: list[Episode] = []
@@ -38,8 +38,9 @@ class Stream:
         self._free: list[int] = []
 
     @property
-    def clock(self) -> Clock:
-        return self._clock
+    def compile_seconds(self) -> float:
+        """How long its steps have waited for programs."""
+        return self.actor.compiling.seconds
 
     @property
     def open_lanes(self) -> int:
@@ -71,7 +72,7 @@ class Stream:
             self.wants_pause |= bool(self.has_played_enough())
         else:
             self._learn(arrivals, rows)  # first, so that these lanes act on the newest weights
-        return self.actor.act(self.clock, explore=not greedy)
+        return self.actor.act(self.clock(), explore=not greedy)
 
     def _learn(self, arrivals: Arrivals, rows: list[np.ndarray]) -> None:
         """Without an intake, there is nothing to learn."""

@@ -1,7 +1,6 @@
 """The streaming loop: a stream that learns, and whatever drives it."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
@@ -60,6 +59,10 @@ class Plan:
     acts: bool = True  # whether actions are chosen in this process
     intake: Callable[[Learner, Weights], Intake] | None = None  # in place of the usual one
 
+    def clock_at(self, steps: int) -> Clock:
+        progress = min(steps / self.steps, _OPEN_ENDED_PROGRESS if self.open_ended else 1.0)
+        return Clock._make((np.float32(steps), np.float32(progress)))
+
 
 class LearningStream(Stream):
     intake: Intake
@@ -67,12 +70,12 @@ class LearningStream(Stream):
     def __init__(self, learner: Learner, plan: Plan) -> None:
         seeds = derive_seeds(plan.seed, Seeds.AGENT, 6).reshape(3, 2)
         state = jax.jit(lambda words: strongly_typed(learner.init(make_key(words))))(seeds[0])
-        self.weights, self._plan = Weights(state), plan
-        super().__init__(learner.spec, Actor(learner, self.weights, seeds[1]), Clock(*np.zeros(2)))
+        self.weights, self._realtime = Weights(state), plan.realtime
+        actor = Actor(learner, self.weights, seeds[1])
+        super().__init__(learner.spec, actor, lambda: plan.clock_at(self.steps))
         if plan.acts:
-            self.actor.program(1, explore=True)
+            actor.program(1, explore=True)
         self.needs = needs = learner.needs
-        actor = self.actor
         if plan.intake is not None:
             self.intake = plan.intake(learner, self.weights)
         elif isinstance(needs, Replay):
@@ -81,18 +84,28 @@ class LearningStream(Stream):
             )
         else:
             self.intake = Columns(learner, needs, self.weights, actor.packing, plan.envs, seeds[2])
-        self.study = Study(self.intake, lambda: self.clock, plan.realtime)
-        self.recent: deque[float] = deque(maxlen=RECENT)
+        self.study = Study(self.intake, self.clock, plan.realtime)
+        self.earlier_returns: list[float] = []  # the last from before this chunk
         self.begin_chunk(Limits(0))
 
     @property
-    def clock(self) -> Clock:
-        most = _OPEN_ENDED_PROGRESS if self._plan.open_ended else 1.0
-        return Clock._make((self.steps, min(self.steps / self._plan.steps, most)))
+    def compile_seconds(self) -> float:
+        """In real time no step waits for the learner, so its compiling counts as learning."""
+        return super().compile_seconds + (0.0 if self._realtime else self.intake.compiling.seconds)
+
+    @property
+    def learning_seconds(self) -> float:
+        counted_apart = self.compile_seconds - self.actor.compiling.seconds
+        return self.study.learning.seconds - counted_apart
+
+    @property
+    def recent_returns(self) -> list[float]:
+        latest = (float(episode.total) for episode in self.finished[-RECENT:])
+        return [*self.earlier_returns, *latest][-RECENT:]
 
     def begin_chunk(self, limits: Limits) -> None:
         self._limits = limits._replace(steps=self.steps + limits.steps)
-        self.recent.extend(episode.total for episode in self.finished[-RECENT:])
+        self.earlier_returns = self.recent_returns
         self.finished, self.wants_pause, self.solved = [], False, False
 
     def _learn(self, arrivals: Arrivals, rows: list[np.ndarray]) -> None:
@@ -111,8 +124,8 @@ class LearningStream(Stream):
         self.study.notify()
         limits = self._limits
         if limits.recent_return < np.inf:
-            latest = [*self.recent, *(episode.total for episode in self.finished[-RECENT:])]
-            self.solved = len(latest) >= RECENT and fmean(latest[-RECENT:]) >= limits.recent_return
+            recent = self.recent_returns
+            self.solved = len(recent) == RECENT and fmean(recent) >= limits.recent_return
         reached = self.steps >= limits.steps or len(self.finished) >= limits.episodes
         self.wants_pause = reached or self.solved
 
@@ -136,21 +149,21 @@ class Streaming(Loop):
 
     @property
     def learned(self) -> LearnerState:
-        weights = self.stream.weights
-        return weights.assemble(weights.latest.arrays)
+        return self.stream.weights.state
 
     @property
     def clock(self) -> Clock:
-        return jax.tree.map(np.float32, self.stream.clock)
+        return self.stream.clock()
 
     @property
     def all_steps(self) -> int:
         return self.steps + self.stream.greedy_steps
 
     def advance(self, limits: Limits) -> Chunk:
-        stream, before = self.stream, self.steps
+        stream, before, compiled_before = self.stream, self.steps, self.stream.compile_seconds
         stream.begin_chunk(limits)
         self._driver.drive(stream, PAUSE_EVERY_SECONDS)
+        self.compile_seconds += stream.compile_seconds - compiled_before
         updates, sums = stream.study.take_totals()
         self.steps, self.is_exhausted = stream.steps, self._driver.is_exhausted
         self.episodes += len(stream.finished)
@@ -170,10 +183,9 @@ class Streaming(Loop):
         self.stream.weights.publish(jax.tree.leaves(state))
 
     def _save(self, archive: Writer) -> None:
-        stream = self.stream
-        recent = [*stream.recent, *(episode.total for episode in stream.finished[-RECENT:])]
-        counts = (stream.actor.calls, stream.greedy_steps, stream.abandoned, stream.open_lanes)
-        archive.record("stream", _Saved(*counts, list(map(float, recent[-RECENT:]))))
+        stream, calls = self.stream, self.stream.actor.occasions.count
+        counts = (calls, stream.greedy_steps, stream.abandoned, stream.open_lanes)
+        archive.record("stream", _Saved(*counts, stream.recent_returns))
         with stream.study.busy:
             archive.tree("learner", self.learned)
             stream.intake.save(archive)
@@ -183,8 +195,8 @@ class Streaming(Loop):
         self.start_from(archive.tree("learner", self.learned))
         stream.intake.restore(archive)
         stream.steps, stream.greedy_steps = self.steps, saved.greedy_steps
-        stream.actor.calls, stream.abandoned = saved.calls, saved.abandoned + saved.open_lanes
-        stream.recent.extend(saved.recent_returns)
+        stream.abandoned = saved.abandoned + saved.open_lanes
+        stream.actor.occasions.count, stream.earlier_returns = saved.calls, saved.recent_returns
         return saved.open_lanes
 
     def gauges(self) -> dict[str, Any]:
@@ -193,7 +205,7 @@ class Streaming(Loop):
         gauges: dict[str, Any] = {f"{fate}_steps": count for fate, count in fates.items()}
         gauges["waiting_steps"] = stream.intake.waiting_steps()
         gauges |= {"lanes": stream.open_lanes, "abandoned_episodes": stream.abandoned}
-        gauges["learning_seconds"] = stream.study.learning.seconds
+        gauges["learning_seconds"] = stream.learning_seconds
         if isinstance(needs, Replay):
             gauges["updates_per_step"] = self.updates / max(1, self.steps - needs.warmup)
         else:

@@ -11,7 +11,7 @@ import numpy as np
 from paceline.core import seeds
 from paceline.core.stop import Abandoned, Stop
 from paceline.core.stopwatch import Stopwatch
-from paceline.envs.board import FIRST, TERMINATED, TRUNCATED, Board
+from paceline.envs.board import TERMINATED, Board
 from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
 from paceline.envs.final_info import FinalInfo
 from paceline.envs.supervisor import Supervisor
@@ -36,11 +36,8 @@ class VectorDriver:
             try:
                 if self._lanes:
                     self._step_copies(stream)
-                else:  # a resumed run must not play its first episodes again
-                    occasion = [stream.steps] if stream.steps else []
-                    stream_of = seeds.Stream.TRAINING_ENVS
-                    first = seeds.derive_seeds(self._seed, stream_of, vector.count, *occasion)
-                    self._supervisor.reset(first, once=False)
+                else:
+                    self._begin(stream)
                 chosen = self._send(stream, vector.board, np.arange(vector.count))
             except (Exception, Abandoned) as error:
                 self._failure = error
@@ -60,12 +57,21 @@ class VectorDriver:
             "learning_seconds": self._learning.seconds,
         }
 
+    def _begin(self, stream: Stream) -> None:
+        """A resumed run must not play its first episodes again."""
+        occasion = [stream.steps] if stream.steps else []
+        first = seeds.derive_seeds(
+            self._seed, seeds.Stream.TRAINING_ENVS, self._vector.count, *occasion
+        )
+        self._supervisor.reset(first, once=False)
+
     def _step_copies(self, stream: Stream) -> None:
         vector = self._vector
         with self._stepping, self._stop.abandonable():
             faults = vector.step(self._stop)
-        ended = vector.finals.phases >= TRUNCATED
-        faults = faults_in(vector.spec, vector.finals.step(), faults, among=ended)
+        finals = vector.finals.step()
+        ended = np.asarray(finals.last)
+        faults = faults_in(vector.spec, finals, faults, among=ended)
         if faults := faults_in(vector.spec, vector.board.step(), faults):
             self._recover(stream, faults)
         elif ended.any():
@@ -86,14 +92,23 @@ class VectorDriver:
             stream.abandon(self._lanes.popitem()[1])
 
     def _send(self, stream: Stream, board: Board, copies: np.ndarray) -> list[np.ndarray]:
-        phases, observations = board.phases[copies], [leaf[copies] for leaf in board.observations]
-        flags = (phases == FIRST, phases >= TRUNCATED, phases == TERMINATED)
-        for copy in copies[flags[0]].tolist():
+        step: Any = board.step()
+        first, last = step.first[copies], step.last[copies]
+        for copy in copies[first].tolist():
             self._lanes[copy] = stream.open()
-        lanes = [self._lanes[copy] for copy in copies.tolist()]
-        for copy in copies[flags[1]].tolist():
+        arrivals = Arrivals(
+            [self._lanes[copy] for copy in copies.tolist()],
+            [leaf[copies] for leaf in board.observations],
+            step.reward[copies].tolist(),
+            first.tolist(),
+            last.tolist(),
+            step.terminal[copies].tolist(),
+            None if step.mask is None else step.mask[copies],
+        )
+        for copy in copies[last].tolist():
             del self._lanes[copy]
-        lists = [column.tolist() for column in (board.rewards[copies], *flags)]
-        masks = None if board.masks is None else board.masks[copies]
+        compiled_before = stream.compile_seconds
         with self._learning:
-            return stream.step(Arrivals._make((lanes, observations, *lists, masks)), greedy=False)
+            chosen = stream.step(arrivals, greedy=False)
+        self._learning.seconds -= stream.compile_seconds - compiled_before
+        return chosen

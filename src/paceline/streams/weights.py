@@ -23,6 +23,10 @@ class Weights:
         arrays, self._structure = jax.tree.flatten(state)
         self.latest = Version(arrays, 0)
 
+    @property
+    def state(self) -> LearnerState:
+        return self.assemble(self.latest.arrays)
+
     def assemble(self, arrays: list[Any]) -> LearnerState:
         return jax.tree.unflatten(self._structure, arrays)
 
