@@ -20,8 +20,9 @@ from paceline.policy.policy import Policy
 from paceline.runs.beginning import announce
 from paceline.runs.config import ServeSettings
 from paceline.runs.display import Display
-from paceline.runs.job import Order, prepared
-from paceline.runs.outcome import Ending, Run
+from paceline.runs.ending import Ending, Finish
+from paceline.runs.job import Job, Order, prepared
+from paceline.runs.outcome import Run
 from paceline.runs.scaling import Cluster
 from paceline.runs.trainer import Trainer
 from paceline.server import relaax_agent
@@ -57,55 +58,71 @@ def train_on_clients(order: Order, service: Service) -> Run | Unserved:
     with stop.on_signals(), ExitStack() as stack:
         with stop.abandonable():
             job = stack.enter_context(prepared(order, ServeSettings))
-        settings = job.config.run
+        return _Training(job, service, stack, stop, started).run()
+
+
+class _Training:
+    """The run begins only once its spaces are known, which may take a first client."""
+
+    def __init__(
+        self, job: Job, service: Service, stack: ExitStack, stop: Stop, started: float
+    ) -> None:
+        config, settings = job.config, job.config.run
         assert isinstance(settings, ServeSettings)
-        total = None if job.config.is_open_ended else settings.steps
-        display = stack.enter_context(Display(total, settings.time_limit, service.quiet))
-        cluster = Cluster(job.config, stack, stop, display.warn) if settings.ray else None
-        if cluster:
+        self._job, self._settings, self._service, self._stack = job, settings, service, stack
+        self._stop, self._started = stop, started
+        total = None if config.is_open_ended else settings.steps
+        self._display = stack.enter_context(Display(total, settings.time_limit, service.quiet))
+        warn = self._display.warn
+        self._cluster = Cluster(config, stack, stop, warn) if settings.ray else None
+        if self._cluster:
             with stop.abandonable():
-                cluster.connect()
-        trainers: list[Trainer] = []  # one, once the spaces are known
+                self._cluster.connect()
+        self._configured = _configured_spec(settings, service.network)
+        self._server = Server(service.network, self._begin, only_plays=False, say=warn)
+        self._trainer: Trainer | None = None
 
-        def open_stream(spec: Spec) -> Stream:
-            spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
-            agent, is_open_ended = job.config.agent, job.config.is_open_ended
-            threads = start_backend(agent, spec, settings.threads, int(settings.realtime))
-            plan = Plan(
-                settings.seed, settings.steps, settings.envs, settings.realtime, is_open_ended
-            )
-            if cluster:
-                loop = cluster.serving_loop(spec, server, plan)
-            else:
-                loop = Streaming(Learner(agent, spec), server, plan, stop, Crashes())
-            stack.enter_context(closing(loop))
-            run = replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
-            begun = replace(job, config=replace(job.config, run=run))
-            announce(begun.config, spec, display)
-            trainers.append(Trainer(begun, loop, display, service.emit, started))
-            if cluster:
-                cluster.muster(loop)
-            return loop.stream
-
-        server = Server(service.network, open_stream, only_plays=False, say=display.warn)
-        spec = _configured_spec(settings, service.network)
+    def run(self) -> Run | Unserved:
+        server, stop, checkpoint = self._server, self._stop, self._job.checkpoint
+        finish = Finish(self._settings, stop, self._started)
         ending: Ending | None = None
         try:
             with stop.abandonable():
-                if spec is not None:
-                    server.expect(spec)
-                elif job.checkpoint is not None:
-                    server.admit(job.checkpoint.header.policy.spec())
-            _open_for_business(server, spec, service, display)
-            while not trainers:
-                if ending := _idle(server, stop, started, settings.time_limit):
+                if self._configured is not None:
+                    server.expect(self._configured)
+                elif checkpoint is not None:
+                    server.admit(checkpoint.header.policy.spec())
+            _open_for_business(server, self._configured, self._service, self._display)
+            while self._trainer is None:
+                _serve_a_moment(server)
+                if ending := finish.reached(is_exhausted=server.is_exhausted):
                     return Unserved(ending, stop.signal)
-            run = trainers[0].train()
+            run = self._trainer.train()
             ending = run.stopped_by
             return run
         finally:
             # SIGTERM is how a scheduler restarts a job, so then the clients should wait.
             server.close(run_is_over=ending is not None and stop.signal in (None, signal.SIGINT))
+
+    def _begin(self, spec: Spec) -> Stream:
+        config, settings, cluster = self._job.config, self._settings, self._cluster
+        spec = replace(spec, episode_limit=settings.max_episode_steps or spec.episode_limit)
+        threads = start_backend(config.agent, spec, settings.threads, int(settings.realtime))
+        plan = Plan(
+            settings.seed, settings.steps, settings.envs, settings.realtime, config.is_open_ended
+        )
+        if cluster:
+            loop = cluster.serving_loop(spec, self._server, plan)
+        else:
+            loop = Streaming(Learner(config.agent, spec), self._server, plan, self._stop, Crashes())
+        self._stack.enter_context(closing(loop))
+        settings = replace(settings, threads=threads, max_episode_steps=spec.episode_limit)
+        job = replace(self._job, config=replace(config, run=settings))
+        announce(job.config, spec, self._display)
+        self._trainer = Trainer(job, loop, self._display, self._service.emit, self._started)
+        if cluster:
+            cluster.muster(loop)
+        return loop.stream
 
 
 def answer_clients(
@@ -116,17 +133,11 @@ def answer_clients(
     actor = Actor(
         policy.learner, Weights(policy.state), seeds.derive_seeds(0, seeds.Stream.AGENT, 2)
     )
-    actor.program(1, explore=False)
-    compile_seconds = time.perf_counter() - started
+    with actor.compiling:
+        actor.program(1, explore=False)
     spec = replace(policy.learner.spec, episode_limit=settings.max_episode_steps)
-    stream = Stream(spec, actor, lambda: policy.clock)
-
-    def limit_reached() -> Ending | None:
-        if settings.episodes is not None and stream.greedy_episodes >= settings.episodes:
-            return "episodes"
-        return "steps" if stream.greedy_steps >= settings.steps else None
-
-    stream.has_played_enough = limit_reached
+    stream, finish = Stream(spec, actor, lambda: policy.clock), Finish(settings, stop, started)
+    stream.has_played_enough = lambda: finish.reached(stream.greedy_steps, stream.greedy_episodes)
     with Display(None, None, service.quiet) as display, stop.on_signals():
         server = Server(service.network, lambda _: stream, only_plays=True, say=display.warn)
         ending: Ending | None = None
@@ -136,7 +147,9 @@ def answer_clients(
             display.say(f"Answering with {policy!r}")
             _open_for_business(server, spec, service, display)
             while ending is None:
-                ending = _idle(server, stop, started, settings.time_limit) or limit_reached()
+                _serve_a_moment(server)
+                counts = stream.greedy_steps, stream.greedy_episodes
+                ending = finish.reached(*counts, is_exhausted=server.is_exhausted)
         finally:
             # A deployed policy that is stopped is expected back, so its clients are left waiting.
             server.close(run_is_over=ending not in (None, "signal"))
@@ -148,7 +161,7 @@ def answer_clients(
         stream.greedy_episodes,
         updates=0,
         seconds=seconds,
-        compile_seconds=compile_seconds + stream.compile_seconds,
+        compile_seconds=stream.compile_seconds,
         steps_per_second=stream.greedy_steps / seconds,
         return_mean=fmean(returns) if returns else None,
         stopped_by=ending,
@@ -182,12 +195,6 @@ def _open_for_business(
         server.launch(service.launch, service.copies)
 
 
-def _idle(server: Server, stop: Stop, started: float, time_limit: float | None) -> Ending | None:
+def _serve_a_moment(server: Server) -> None:
     server.drive(None, PAUSE_EVERY_SECONDS)
     server.raise_failure()
-    met: dict[Ending, bool] = {
-        "signal": stop.requested,
-        "time_limit": time_limit is not None and time.perf_counter() - started >= time_limit,
-        "simulators": server.is_exhausted,
-    }
-    return next((ending for ending in met if met[ending]), None)

@@ -15,6 +15,8 @@ from tests.envs.driving import assert_same
 from tests.policy.untrained import untrained_for
 from tests.runs.running import lines_of, train
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 class Scripted:
     """An examination takes five stretches of a second each."""
@@ -64,6 +66,22 @@ def test_a_last_policy_that_there_is_no_time_for_is_judged_by_training(
     assert pl.load("best.safetensors").origin.steps == kept_steps
 
 
+@pytest.mark.parametrize(("by_training", "kept_steps"), [(False, 3), (True, 1)])
+def test_where_none_has_played_the_last_is_kept_unless_training_is_to_judge(
+    by_training, kept_steps, monkeypatch
+):
+    policy = untrained_for(toys.Count)
+    monkeypatch.setattr(best, "_SHARE", 100)
+    keeper = best.Best(Location.of("best.safetensors"), None, 0, pytest.fail, by_training)
+    policy.origin = msgspec.structs.replace(policy.origin, steps=1)
+    assert keeper.offer(lambda: policy, 50)
+    for steps, recent_return in ((2, 40), (3, 30)):  # the second as after a resume
+        policy.origin = msgspec.structs.replace(policy.origin, steps=steps)
+        keeper.finish(policy, recent_return, is_hurried=False)
+        keeper = best.Best(Location.of("best.safetensors"), None, 0, pytest.fail, by_training)
+    assert pl.load("best.safetensors").origin.steps == kept_steps
+
+
 @pytest.mark.parametrize(("env", "workers"), [("CartPole-v1", 0), (toys.Drift, 1)])
 def test_evaluating_does_not_change_training(env, workers, monkeypatch):
     monkeypatch.setattr(best, "_SHARE", 100)
@@ -75,7 +93,19 @@ def test_evaluating_does_not_change_training(env, workers, monkeypatch):
     assert pl.load("run", checkpoint="best").origin.score >= max(scores)
 
 
-def test_an_environment_that_allows_no_second_copy_is_judged_by_training(monkeypatch, capsys):
+def test_training_returns_judge_a_run_only_on_request(monkeypatch):
+    class Tiring(toys.Count):
+        def reset(self, **arguments):
+            self.reward -= 1
+            return super().reset(**arguments)
+
+    monkeypatch.setattr(best, "_SHARE", 100)
+    for settings, keeps_last in (({}, True), ({"eval_episodes": 0}, False)):
+        run = train(Tiring, steps=120, workers=0, settings=settings)
+        assert (pl.load(run.path, checkpoint="best").origin.steps == run.steps) == keeps_last
+
+
+def test_an_environment_that_allows_no_second_copy_still_gets_a_best_policy(monkeypatch, capsys):
     class Alone(toys.Count):
         def __init__(self):
             super().__init__()
@@ -84,6 +114,6 @@ def test_an_environment_that_allows_no_second_copy_is_judged_by_training(monkeyp
     monkeypatch.setattr(best, "_SHARE", 100)
     for settings in ({}, {"eval_episodes": 1}):  # only then is a second copy even tried
         run = train(Alone, envs=1, steps=200, settings=settings)
-        assert ("now goes by training returns" in capsys.readouterr().err) == bool(settings)
+        assert ("No more candidates" in capsys.readouterr().err) == bool(settings)
         assert pl.load(run.path, checkpoint="best").origin.training_return == 3
         Path("taken").unlink()

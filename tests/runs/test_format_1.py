@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import paceline as pl
-from paceline.runs.recorder import Recorder
+from paceline.runs.recorder import FolderRecorder
 from tests.envs import toys
 from tests.envs.driving import assert_same, vector
 from tests.runs.running import final_state, lines_of
@@ -27,7 +27,7 @@ def test_all_of_it_is_taken_up_and_the_run_goes_on(name, capsys, monkeypatch):
     options = {"env": streamed if name == "streamed" else None, "out": "run", "resume": True}
 
     with monkeypatch.context() as patch:  # so that it is written again, though nothing is new
-        patch.setattr(Recorder, "_position", lambda self: object())
+        patch.setattr(FolderRecorder, "_position", lambda self: object())
         assert_same(pl.train(**options).policy.state, policy.state)
     rewritten = final_state("run")
     for array in stored:

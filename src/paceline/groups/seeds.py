@@ -7,8 +7,6 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from paceline.core.errors import RunError
 from paceline.core.stop import Stop
 from paceline.groups.child import Tell
@@ -19,10 +17,10 @@ from paceline.groups.parcel import Parcel
 from paceline.groups.planning import ERROR, SETTINGS, Plan, plan
 from paceline.groups.wording import Errors, command, describe_scores
 from paceline.runs.display import Display, format_return
+from paceline.runs.ending import REASONS
 from paceline.runs.job import Order
 from paceline.runs.opening import run_training
-from paceline.runs.outcome import REASONS
-from paceline.runs.trainer import Callback
+from paceline.runs.trainer import Callback, wants_more
 from paceline.storage import names
 
 
@@ -38,10 +36,8 @@ def run_group(order: Order, quiet: bool, callback: Callback | None) -> Group:
         stack.enter_context(closing(crew))
         display = Display(settings.steps * settings.seeds, settings.time_limit, quiet)
         stack.enter_context(display)
-        display.say(
-            f"Training {type(config.agent).__name__} on {config.source.name} "
-            f"(preset: {config.preset or 'none'}; seeds: {settings.seeds}, {crew.size} at a time)"
-        )
+        pace = f"seeds: {settings.seeds}, {crew.size} at a time"
+        display.say(f"Training {config.described(pace)}")
         if folder:
             display.say(f"Group folder: {folder}")
         seeds = _Seeds(planned, crew, stop, display, callback, started)
@@ -121,11 +117,9 @@ class _Seeds:
         speeds = (x["steps_per_second"] for k, x in self._latest.items() if k not in ended)
         self._display.show(
             {name: sum(x[name] for x in reports) for name in ("steps", "crashes")}
-            | {"steps_per_second": sum(speeds), "seconds": time.perf_counter() - self._started}
-            | {"return_mean": fmean(returns) if returns else None}
+            | {"steps_per_second": sum(speeds), "return_mean": fmean(returns) if returns else None}
         )
-        answer = self._callback({"seed": seed} | metrics) if self._callback else None
-        return not isinstance(answer, bool | np.bool_) or bool(answer)
+        return wants_more(self._callback, {"seed": seed} | metrics)
 
     def _end(self, seed: int, run: PackedRun) -> None:
         facts = run.facts

@@ -7,8 +7,7 @@ from paceline.runs import resuming
 from paceline.runs.config import Config
 from paceline.runs.display import Display
 from paceline.runs.job import Job
-from paceline.runs.monitor import Progress
-from paceline.runs.recorder import PROGRESS
+from paceline.runs.monitor import PROGRESS, Progress
 
 
 def announce(config: Config, spec: Spec, display: Display) -> None:
@@ -17,10 +16,7 @@ def announce(config: Config, spec: Spec, display: Display) -> None:
         for name in ("envs", "workers", "threads", "actors", "learners")
     }
     shown = ", ".join(f"{name}: {count}" for name, count in counts.items() if count is not None)
-    display.say(
-        f"Training {type(config.agent).__name__} on {config.source.name} "
-        f"(preset: {config.preset or 'none'}; {shown})"
-    )
+    display.say(f"Training {config.described(shown)}")
     if spec.mask_source:
         display.say(f"Masking actions by {masks.PLACES[spec.mask_source]}")
 

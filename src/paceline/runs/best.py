@@ -42,7 +42,12 @@ class _Examination(NamedTuple):
 
 
 class Best:
-    """By an examiner's episodes, and where there is none or no time, by those of training."""
+    """By an examiner's episodes. Until a policy has played those, the last is taken for the best.
+
+    Training returns lag behind the policy and include its exploring, so their peak often marks a
+    poor one. They choose only if `by_training`, and between a policy that played and one that had
+    no time to.
+    """
 
     def __init__(
         self,
@@ -50,9 +55,10 @@ class Best:
         examiner: Examiner | None,
         started: float,
         warn: Callable[[str], None],
+        by_training: bool = False,
     ) -> None:
         self._location, self._examiner, self._warn = location, examiner, warn
-        self._started, self.seconds = started, 0.0
+        self._started, self.seconds, self._by_training = started, 0.0, by_training
         self._marks, self._kept_steps, self._judged_steps = _UNMARKED, -1, -1
         with suppress(UsageError):  # from the file, as it may be newer than the checkpoint
             origin = storage.read(location)[0].origin
@@ -91,8 +97,10 @@ class Best:
         score, training_return = self._marks
         if score is not None:
             reason = f"its greedy episodes averaged {score:.4g}"
+        elif not self._by_training:
+            reason = "it is the last, as none played greedy episodes"
         elif training_return is not None:
-            reason = f"training episodes averaged {training_return:.4g}; it played no greedy ones"
+            reason = f"training episodes averaged {training_return:.4g}"
         else:
             reason = "there was nothing to judge by"
         return f"The best policy is from step {self._kept_steps:,}: {reason}."
@@ -120,7 +128,7 @@ class Best:
             if self._examiner:
                 playing = self._examiner.examining(policy := make())
                 self._under_way = _Examination(policy, recent_return, playing, self.seconds)
-            elif recent_return is not None:
+            elif self._by_training and recent_return is not None:
                 self._consider(make, Marks(None, recent_return))
 
     def _play_stretch(self, examination: _Examination) -> None:
@@ -129,7 +137,7 @@ class Best:
         except Abandoned:
             self._under_way = None
         except Exception as error:  # training may be unharmed, as when only one copy can exist
-            self._warn(f"The best policy now goes by training returns. Evaluating failed: {error}")
+            self._warn(f"No more candidates for the best policy will play. One failed: {error}")
             self.close()
             self._under_way, self._examiner, self._cost = None, None, 0.0
         else:
@@ -142,7 +150,8 @@ class Best:
                 self._consider(lambda: examination.policy, marks)
 
     def _consider(self, make: Callable[[], Policy], marks: Marks) -> None:
-        if marks.reach(self._marks):
+        is_stand_in = self._marks.score is None and not self._by_training
+        if is_stand_in or marks.reach(self._marks):
             policy = make()
             origin = msgspec.structs.replace(policy.origin, **marks._asdict())
             storage.write(self._location, policy.learner, policy.state, policy.clock, origin)

@@ -119,6 +119,10 @@ class Config:
             return None
         return stored if _same_data(stored, arguments) else None
 
+    def described(self, details: str) -> str:
+        agent, preset = type(self.agent).__name__, self.preset or "none"
+        return f"{agent} on {self.source.name} (preset: {preset}; {details})"
+
     def as_data(self) -> dict[str, Any]:
         run = dataclasses.replace(self.run, env_args=None).as_data()
         if self.is_open_ended:

@@ -34,7 +34,8 @@ class _Forgiving:
 
 class Display:
     def __init__(self, total_steps: int | None, time_limit: float | None, quiet: bool) -> None:
-        self._total, self._time_limit, self._quiet = total_steps, time_limit, quiet
+        self._total, self._quiet = total_steps, quiet
+        self._deadline = time.monotonic() + (time_limit or math.inf)
         stream: Any = _Forgiving(sys.stderr)
         self._console = Console(file=stream, force_jupyter=False, markup=False, highlight=False)
         live = not quiet and sys.stderr.isatty() and not self._console.is_dumb_terminal
@@ -90,8 +91,7 @@ class Display:
         if self._total is None:
             return f"{status['steps']:,} steps  {speed:,.0f}/s  return {score}"
         left = (self._total - status["steps"]) / max(speed, 1e-3)
-        if self._time_limit is not None:
-            left = min(left, self._time_limit - status["seconds"])
+        left = min(left, self._deadline - time.monotonic())
         remaining = timedelta(seconds=round(min(max(left, 0), 1e9))) if speed else "?"
         return (
             f"{status['steps']:,}/{self._total:,} steps  {speed:,.0f}/s  {remaining} left  "

@@ -19,10 +19,8 @@ class Examiner:
 
     def __init__(self, config: Config, stop: Stop, say: Callable[[str], None]) -> None:
         self._source, self._stop, self._say = config.source, stop, say
-        self._episodes, is_plentiful = (
-            config.run.eval_episodes or _EPISODES,
-            config.source.plentiful,
-        )
+        self._episodes = config.run.eval_episodes or _EPISODES
+        is_plentiful = config.source.plentiful
         self._settings = replace(
             config.run,
             seed=int(derive_seeds(config.run.seed, Stream.JUDGING, 1)[0]),

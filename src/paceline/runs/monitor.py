@@ -9,6 +9,7 @@ import msgspec
 from paceline.loops.loop import Chunk, Loop
 from paceline.loops.tally import RECENT
 
+PROGRESS = "progress"  # the record of a checkpoint that holds it
 _WINDOW = 100  # episodes
 # Where the time went. Each is counted from 0 in each invocation, and reported for the whole run.
 _TIMINGS = (
@@ -40,19 +41,14 @@ class Monitor:
     def __init__(self, loop: Loop, started: float, progress: Progress) -> None:
         self._loop, self._started, self._progress = loop, started, progress
         self._earlier_seconds, self._earlier_steps = progress.seconds, loop.steps
-        self._earlier_timings = dict(progress.timings)
+        self._earlier_timings, self._settled_before = dict(progress.timings), progress.settled_steps
         self._reported_at = time.perf_counter()
         self._training_since = self._reported_at - loop.compile_seconds
 
     @property
     def progress(self) -> Progress:
-        self._progress.seconds = self._earlier_seconds + self.seconds
+        self._progress.seconds = self._earlier_seconds + time.perf_counter() - self._started
         return self._progress
-
-    @property
-    def seconds(self) -> float:
-        """Of this invocation."""
-        return time.perf_counter() - self._started
 
     @property
     def seconds_since_report(self) -> float:
@@ -67,13 +63,25 @@ class Monitor:
         returns = self._progress.returns
         return fmean(returns[-RECENT:]) if len(returns) >= RECENT else None
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, stop_at: float | None) -> None:
         so_far = self._progress
         so_far.returns = (so_far.returns + chunk.episodes.returns[-_WINDOW:].tolist())[-_WINDOW:]
         so_far.lengths = (so_far.lengths + chunk.episodes.lengths[-_WINDOW:].tolist())[-_WINDOW:]
         for name, total in chunk.metric_sums.items():
             so_far.sums[name] = so_far.sums.get(name, 0.0) + total
         so_far.updates += chunk.updates
+        so_far.at_update, so_far.solved_at = chunk.at_update, stop_at if chunk.solved else None
+
+    def settle(self) -> None:
+        """Once the chunk is known to have gone well. What a failed one passed is still to come."""
+        self._settled_before = self._progress.settled_steps
+        if self._progress.at_update:
+            self._progress.settled_steps = self._loop.steps
+
+    def passed(self, every: int | None) -> int:
+        """The multiple that the last chunk's update was the first to reach, or 0."""
+        milestone = self._progress.settled_steps // every * every if every else 0
+        return milestone if milestone > self._settled_before else 0
 
     def status(self) -> dict[str, Any]:
         loop, returns = self._loop, self._progress.returns

@@ -1,24 +1,10 @@
-"""A run that has ended, and why."""
+"""A run that has ended."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 from paceline.policy.policy import Policy
-
-Ending: TypeAlias = Literal[
-    "steps", "episodes", "stop_at", "time_limit", "callback", "signal", "simulators"
-]
-
-REASONS: dict[Ending, str] = {
-    "steps": "Finished",
-    "episodes": "Played all episodes",
-    "stop_at": "Reached the return",
-    "time_limit": "Ran out of time",
-    "callback": "Stopped by the callback",
-    "signal": "Interrupted",
-    "simulators": "The simulators finished",
-}
+from paceline.runs.ending import Ending
 
 
 @dataclass(frozen=True)

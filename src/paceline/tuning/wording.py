@@ -5,17 +5,19 @@ from typing import Any
 from paceline.groups.wording import command, describe_scores
 from paceline.runs.config import Config
 from paceline.runs.display import format_return
-from paceline.runs.outcome import REASONS
+from paceline.runs.ending import REASONS
 from paceline.tuning.outcome import Study, Trial
 from paceline.tuning.planning import Plan
 
 
 def opening(planned: Plan, processes: int, ended: int) -> str:
     config, settings, space, folder = planned
+    size = (
+        f"trials: {settings.trials}, {processes} at a time; "
+        f"seeds: {settings.seeds}; steps: {settings.steps:,}"
+    )
     return (
-        f"Tuning {type(config.agent).__name__} on {config.source.name} "
-        f"(preset: {config.preset or 'none'}; trials: {settings.trials}, {processes} at a time; "
-        f"seeds: {settings.seeds}; steps: {settings.steps:,})\n"
+        f"Tuning {config.described(size)}\n"
         f"Varying {', '.join(space.distributions)}\n"
         f"Study folder: {folder.location}" + (f"\nResuming after {ended} trials" if ended else "")
     )
