@@ -3,6 +3,8 @@
 import json
 import socket
 import ssl
+import threading
+from pathlib import Path
 
 import pytest
 import trustme
@@ -11,8 +13,10 @@ from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from paceline import UsageError
-from paceline.server import limits
+from paceline.server import limits, server
+from paceline.server.hub import Hub
 from paceline.server.network import Network, read_token
+from tests.envs.processes import PATIENCE
 from tests.server.running import BOX, TWO, Raw, Stub, greeted, hello, steps
 
 
@@ -28,6 +32,12 @@ def test_the_default_and_the_relaax_ports_are_on_loopback():
         with network.bind(name) as listener:
             assert listener.getsockname()[0] == "127.0.0.1"
     assert "secret" not in repr(exposed)
+
+
+def test_only_another_host_without_tls_is_readable_by_others():
+    remote = {"host": "192.0.2.1", "token": "secret"}
+    networks = Network(), Network(**remote), Network(**remote, certificate=Path("pem"))
+    assert [network.is_readable_by_others for network in networks] == [False, True, False]
 
 
 def test_a_port_that_is_taken_is_named():
@@ -75,6 +85,7 @@ def test_a_page_connects_only_from_an_allowed_origin(origin):
             connect(stub.url, origin=origin, proxy=None)
         with connect(stub.url, origin="http://localhost:8000", proxy=None) as allowed:
             assert allowed.response.status_code == 101
+            assert "Server" not in allowed.response.headers
     assert "--allow-origin" in stub.log[0]
 
 
@@ -117,6 +128,19 @@ def test_a_websocket_takes_large_messages_only_after_its_greeting():
         assert json.loads(client.recv())["actions"] == []
         with connect(stub.url, proxy=None) as stranger, pytest.raises(ConnectionClosed):
             stranger.recv(stranger.send(padded))
+
+
+def test_a_websocket_that_is_owed_an_answer_does_not_hold_up_the_end(monkeypatch):
+    asked = threading.Event()
+    monkeypatch.setattr(Hub, "enqueue", lambda *_: asked.set())
+    monkeypatch.setattr(server, "_SECONDS_FOR_FAREWELLS", PATIENCE)
+    with Stub() as stub, connect(stub.url, proxy=None) as client:
+        for message in (hello(), steps()):
+            client.send(json.dumps(message))
+        assert asked.wait(PATIENCE)
+        stub.stop(run_is_over=True)
+        assert [json.loads(message)["type"] for message in client] == ["welcome", "done"]
+        assert not stub._thread.is_alive()
 
 
 def test_lanes_connections_and_metrics_are_limited(monkeypatch):

@@ -40,6 +40,10 @@ class Network:
     def has_relaax(self) -> bool:
         return self.relaax_port is not None or self.relaax_ws_port is not None
 
+    @property
+    def is_readable_by_others(self) -> bool:
+        return self.certificate is None and not _is_loopback(self.host)
+
     def tls(self) -> ssl.SSLContext | None:
         if self.certificate is None:
             return None

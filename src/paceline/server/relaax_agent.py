@@ -20,6 +20,7 @@ from paceline.server.schema import Name, Number, Schema, explain
 
 Respond: TypeAlias = Callable[[dict[str, Any]], None]
 
+_COMMANDS = ("init", "update", "reset", "update_metrics")
 _FLAGS = {"True": True, "False": False}  # how NumPy 1's booleans arrive
 
 
@@ -46,12 +47,7 @@ class RelaaxAgent:
     def command(self, request: dict[str, Any], respond: Respond) -> None:
         name = request.get("command")
         try:
-            if not isinstance(name, str) or name not in (
-                "init",
-                "update",
-                "reset",
-                "update_metrics",
-            ):
+            if not isinstance(name, str) or name not in _COMMANDS:
                 raise Refused("unknown command")
             if name == "init":
                 self.close()

@@ -65,13 +65,13 @@ class Server:
         return finished and not self._connections.open
 
     def listen(self, relaax_spec: Spec | None) -> None:
-        tls, spec = self._network.tls(), relaax_spec
+        tls = self._network.tls()
         starters: dict[str, Any] = {
             "port": partial(self._tcp, lambda: Native(self, msgspec.msgpack), LENGTH_PREFIXED, tls),
             "ws_port": partial(self._websocket, lambda: Native(self, msgspec.json), tls),
         }
-        if spec is not None:
-            binary, text = (partial(kind, self, spec) for kind in (RelaaxBinary, RelaaxJson))
+        if relaax_spec is not None:
+            binary, text = (partial(kind, self, relaax_spec) for kind in (RelaaxBinary, RelaaxJson))
             starters["relaax_port"] = partial(self._tcp, binary, NETSTRINGS, None)
             starters["relaax_ws_port"] = partial(self._websocket, text, None)
         for name, start in starters.items():
@@ -184,6 +184,8 @@ class Server:
             handle,
             sock=listener,
             ssl=tls,
+            backlog=limits.CONNECTIONS,
+            server_header=None,  # it would tell strangers the releases of Python and the library
             process_request=origin_guard(self._network.origins, self.log),
             compression=None,  # a small message could unpack to a large one
             max_size=limits.HELLO_BYTES,

@@ -21,6 +21,7 @@ class WebSocketConnection(Connection):
         super().__init__(conversation, connections)
         self._socket = socket
         self._ending: asyncio.Task[None] | None = None
+        self._reply: asyncio.Future[bytes | None] | None = None
 
     async def run(self) -> None:
         try:
@@ -37,13 +38,17 @@ class WebSocketConnection(Connection):
 
     def end(self, last: bytes | None) -> None:
         self._ending = self._ending or asyncio.create_task(self._end(last))
+        # A closed conversation gives no reply, and the library waits for every handler to return.
+        if self._reply is not None and not self._reply.done():
+            self._reply.set_result(None)
 
     async def _converse(self) -> None:
         async for payload in self._socket:
             if self._ending is not None:
                 return
-            reply: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
+            self._reply = reply = asyncio.get_running_loop().create_future()
             self.conversation.receive(payload, reply.set_result)
+            # The library reads this for each frame, and has no other way to raise its limit.
             self._socket.protocol.max_message_size = self.most_bytes
             if (answer := await reply) is not None:
                 await self._socket.send(answer, text=True)
