@@ -21,7 +21,8 @@ from paceline.runs.beginning import announce
 from paceline.runs.config import ServeSettings
 from paceline.runs.display import Display
 from paceline.runs.ending import Ending, Finish
-from paceline.runs.job import Job, Order, prepared
+from paceline.runs.job import Job, prepared
+from paceline.runs.order import Order
 from paceline.runs.outcome import Run
 from paceline.runs.scaling import Cluster
 from paceline.runs.trainer import Trainer
@@ -191,6 +192,8 @@ def _open_for_business(
     server.listen(spec)
     service.emit(dict(server.ports))
     display.say(f"Listening on {', '.join(server.addresses().values())}")
+    if service.network.is_readable_by_others:
+        display.warn("Without --tls-cert, the token and every step cross the network unencrypted.")
     if service.launch is not None:
         server.launch(service.launch, service.copies)
 

@@ -67,6 +67,13 @@ def test_both_policies_play_the_same_seeds_in_the_task_of_the_first():
     assert len(set(versus.run.returns)) == 3
 
 
+def test_two_policies_of_one_run_are_told_apart():
+    for name in ("policy", "best"):
+        untrained_for(toys.Count).save(f"a/{name}.safetensors")
+    table = paceline(f"eval a {TOYS}:Count {QUICKLY} --against a --against-checkpoint best").out
+    assert [line.split("  ")[0] for line in table.splitlines()[1:3]] == ["a (latest)", "a (best)"]
+
+
 def test_vary_tables_each_combination():
     untrained_for(toys.Count).save("policy.safetensors")
     result = paceline(f"eval . {TOYS}:Count {QUICKLY} --vary length=2,4 --vary reward=.5 --json")

@@ -7,7 +7,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import paceline as pl
 from paceline.core.seeds import Stream, derive_seeds
-from paceline.evaluation import ENDLESS_AFTER
+from paceline.loops.episodes import ENDLESS_AFTER
 from tests.envs import jax_toys, toys
 from tests.envs.driving import vector
 from tests.policy.untrained import untrained_for

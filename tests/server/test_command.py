@@ -1,6 +1,6 @@
 """`paceline serve` as a process."""
 
-import json
+import shlex
 import signal
 import tomllib
 from pathlib import Path
@@ -10,7 +10,7 @@ import pytest
 from paceline_client import Client, Refused, RunOver, play
 
 import paceline as pl
-from tests.envs.processes import PATIENCE, started
+from tests.cli.calling import paceline
 from tests.server.relaax_vectors import REPLIES, REQUESTS
 from tests.server.running import BOX, TWO, Raw, serving
 from tests.server.test_relaax import ask
@@ -85,17 +85,17 @@ def test_relaax_clients_train_on_the_spaces_of_the_config():
         (["--host", "0.0.0.0"], 2, "clients need a token"),
         (["--relaax-port", "0"], 2, "Give both observation_space and action_space"),
         (["run", "--preset", "paper"], 2, "--preset is for training"),
+        (["run", "--set", "gamma=1"], 2, "--set is for training"),
         (["--out", "/dev/null/run"], 2, "Cannot start a run in /dev/null/run"),
         (["--launch", "false"], 1, "crashed 6 times"),
         (["--time-limit", "0.1"], 3, "Listening on 127.0.0.1"),
     ],
 )
 def test_a_server_that_gets_no_client_says_why_it_ends(arguments, status, message):
-    with started("-m", "paceline", "serve", "--port", "0", "--json", *arguments) as process:
-        output, errors = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, "Traceback" in errors) == (status, False)
-    assert message in errors
-    assert all(isinstance(json.loads(line), dict) for line in output.splitlines())
+    result = paceline(f"serve --port 0 --json {shlex.join(arguments)}")
+    assert (result.status, "Traceback" in result.err) == (status, False)
+    assert message in result.err
+    assert all(isinstance(line, dict) for line in result.lines)
     assert not Path("runs").exists()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import paceline as pl
 from paceline.groups.parcel import Parcel
-from paceline.runs.job import Order
+from paceline.runs.order import Order
 from paceline.runs.resolving import resolve
 from paceline.tuning.scoring import score_seeds
 from tests.cli.calling import TINY, paceline

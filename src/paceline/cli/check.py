@@ -5,15 +5,12 @@ from typing import Annotated
 import typer
 
 from paceline.cli import options
-from paceline.cli.options import assignments, option
+from paceline.cli.options import as_keywords, option
 from paceline.cli.output import FAILED, json_lines
 
 
 def check(
-    env: Annotated[
-        str,
-        typer.Argument(metavar="ENV", help="A Gymnasium id, jax/ID, package:ID or FILE.py:Name."),
-    ],
+    env: options.Env,
     env_args: options.EnvArgs = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     time_limit: Annotated[
@@ -22,13 +19,11 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Find the mistakes in an environment that would ruin training."""
-    arguments = assignments(env_args, "--env-arg")
+    keywords = as_keywords(locals())
     with json_lines(json) as emit:
         import paceline.checking.check as checking
 
-        report = checking.check(
-            env, env_args=arguments, max_episode_steps=max_episode_steps, time_limit=time_limit
-        )
+        report = checking.check(**keywords)
         emit(report.as_data())
     if not json:
         print(report)

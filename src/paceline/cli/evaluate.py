@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paceline.cli import options
-from paceline.cli.options import Count, assignments, option
+from paceline.cli.options import Count, as_keywords, option, read_value
 from paceline.cli.output import json_lines
 from paceline.core.errors import UsageError
 
 if TYPE_CHECKING:
     from paceline.policy.storage import Origin
+
+_NAMING_POLICIES = ("run", "checkpoint", "against", "against_checkpoint", "algo", "encoder")
 
 
 def evaluate(
@@ -22,7 +24,7 @@ def evaluate(
         str | None, typer.Argument(metavar="ENV", help="Default: the run's own, if it is an id.")
     ] = None,
     episodes: Annotated[str, option("N", "Episodes to play. Default: 20.")] = "20",
-    seed: options.Seed = None,
+    seed: options.Seed = "0",
     against: Annotated[
         str | None, option("RUN", "Compare with this run, in the same environment and seeds.")
     ] = None,
@@ -38,7 +40,7 @@ def evaluate(
     env_args: options.EnvArgs = None,
     physics: options.Physics = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
-    algo: Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")] = None,
+    algo: options.OwnAlgo = None,
     encoder: options.Encoder = None,
     checkpoint: options.Checkpoint = None,
     against_checkpoint: Annotated[
@@ -49,25 +51,12 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Play episodes with a trained policy, and print its mean return."""
+    keywords = as_keywords(locals(), *_NAMING_POLICIES, "vary")
     if against_checkpoint is not None and against is None:
         raise UsageError("--against-checkpoint needs --against RUN.")
     if video_episodes is not None and video is None:
         raise UsageError("--video-episodes needs --video FILE.")
     values = _values_to_vary(vary or [])
-    flags: dict[str, Any] = {
-        "episodes": episodes,
-        "seed": seed or 0,
-        "envs": envs,
-        "workers": workers,
-        "env_args": assignments(env_args, "--env-arg") or None,
-        "physics": assignments(physics, "--physics"),
-        "max_episode_steps": max_episode_steps,
-        "explore": explore,
-        "settings": assignments(settings, "--set"),
-        "video": video,
-        "video_episodes": video_episodes,
-        "render": render,
-    }
     with json_lines(json) as emit:
         from paceline.cli import scores
         from paceline.evaluation.entrants import enter
@@ -76,16 +65,19 @@ def evaluate(
         code = (algo, encoder, against is not None)
         ours = enter(run, checkpoint, *code)
         if against is not None:
-            flags["against"] = theirs = enter(against, against_checkpoint or checkpoint, *code)
+            keywords["against"] = theirs = enter(against, against_checkpoint or checkpoint, *code)
             if _trained_on(ours.origin) != _trained_on(theirs.origin):
                 note = f"The runs were trained on different tasks. Both play in that of {run}."
                 print(note if env is None else f"Both runs play in {env}.", file=sys.stderr)
         rows = []
-        for row in variants(ours, values, env, **flags):
+        for row in variants(ours, values, **keywords):
             rows.append(row)
             if values:
                 emit(scores.row_as_data(row))
-        scores.show(rows, (run, against or ""), sys.stderr if json else sys.stdout)
+        labels = run, against or ""
+        if against_checkpoint not in (None, checkpoint):
+            labels = f"{run} ({checkpoint or 'latest'})", f"{against} ({against_checkpoint})"
+        scores.show(rows, labels, sys.stderr if json else sys.stdout)
         for line in scores.closing_lines(rows):
             emit(line)
 
@@ -103,10 +95,8 @@ def _values_to_vary(pairs: list[str]) -> dict[str, list[Any]]:
         if key in values:
             raise UsageError(f"--vary names {key} twice. List all its values at once.")
         # As one list first, since a value may hold commas of its own.
-        listed = _value(f"[{text}]")
-        values[key] = listed if isinstance(listed, list) else list(map(_value, text.split(",")))
+        listed = read_value(f"[{text}]")
+        if not isinstance(listed, list):
+            listed = [read_value(part.strip()) for part in text.split(",")]
+        values[key] = listed
     return values
-
-
-def _value(text: str) -> Any:
-    return assignments([f"value={text}"], "--vary")["value"]

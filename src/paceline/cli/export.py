@@ -7,13 +7,12 @@ import typer
 
 import paceline
 from paceline.cli import options
-from paceline.cli.options import option
 
 
 def export(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or a policy file.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="FILE.onnx or FILE.npz.")],
-    algo: Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")] = None,
+    algo: options.OwnAlgo = None,
     encoder: options.Encoder = None,
     checkpoint: options.Checkpoint = None,
 ) -> None:

@@ -17,6 +17,9 @@ def option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
+_ENV = typer.Argument(metavar="ENV", help="A Gymnasium id, jax/ID, package:ID or FILE.py:Name.")
+Env = Annotated[str, _ENV]
+EnvUnlessConfigured = Annotated[str | None, _ENV]
 Seed = Annotated[Count, option("S", "Seed of all randomness. Default: 0.")]
 Envs = Annotated[Count, option("N", "Copies of the environment.")]
 Workers = Annotated[
@@ -31,6 +34,7 @@ Physics = Annotated[
 MaxEpisodeSteps = Annotated[Count, option("N", "Cut episodes off at this length.")]
 Encoder = Annotated[str | None, option("FILE.py:Name", "Your own Equinox encoder.")]
 Algo = Annotated[str | None, option("NAME", "From `paceline list`, or FILE.py:Name. Default: ppo.")]
+OwnAlgo = Annotated[str | None, option("FILE.py:Name", "The run's own algorithm.")]
 Threads = Annotated[Count, option("N", "XLA's threads. Default: by the network's size.")]
 # Not paths, which would spoil a URL.
 Out = Annotated[str | None, option("DIR", "The run folder, or a URL. Default: a new one in runs/.")]
@@ -51,17 +55,29 @@ Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON lines on standard output.")]
 
 
+_ASSIGNING = {"settings": "--set", "env_args": "--env-arg", "physics": "--physics"}
+
+
+def as_keywords(arguments: dict[str, Any], *left_out: str) -> dict[str, Any]:
+    """A command's `locals()`, as the keywords of the Python function that it mirrors."""
+    return {
+        name: assignments(value, _ASSIGNING[name]) or None if name in _ASSIGNING else value
+        for name, value in arguments.items()
+        if name not in ("json", *left_out)
+    }
+
+
 def assignments(pairs: list[str] | None, flag: str) -> dict[str, Any]:
     values = {}
     for pair in pairs or []:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise UsageError(f"{flag} takes KEY=VALUE, not {pair!r}.")
-        values[key] = _value(text)
+        values[key] = read_value(text)
     return values
 
 
-def _value(text: str) -> Any:
+def read_value(text: str) -> Any:
     """TOML, or else a Python literal, or else a bare word."""
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(f"value = {text}")["value"]

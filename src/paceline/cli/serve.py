@@ -8,13 +8,19 @@ import typer
 
 import paceline
 from paceline.cli import options
-from paceline.cli.options import assignments, option
+from paceline.cli.options import as_keywords, option
 from paceline.cli.output import exit_as, json_lines, summary
 from paceline.core.errors import UsageError
-from paceline.server.network import LOOPBACK, TOKEN_VARIABLE, Network, read_token
+from paceline.server.network import LOOPBACK, PORT_NAMES, TOKEN_VARIABLE, Network, read_token
 
+# These belong to the server. The other options are the run's.
+_SERVING = (
+    *("run", "host", *PORT_NAMES, "token_file", "tls_cert", "tls_key", "allow_origin"),
+    *("launch", "copies", "quiet"),
+)
 # All that a saved policy can be served with.
-_PLAYING_FLAGS = ("steps", "episodes", "time_limit", "max_episode_steps", "algo", "encoder")
+_LIMITS = ("steps", "episodes", "time_limit", "max_episode_steps")
+_PLAYING = (*_LIMITS, "algo", "encoder", "checkpoint")
 
 
 def _port(help: str) -> Any:
@@ -59,7 +65,7 @@ def serve(
     max_episode_steps: options.MaxEpisodeSteps = None,
     encoder: options.Encoder = None,
     resume: options.Resume = False,
-    parent: options.From = None,
+    from_: options.From = None,
     checkpoint: options.Checkpoint = None,
     checkpoint_every: options.CheckpointEvery = None,
     ray: options.Ray = None,
@@ -68,6 +74,11 @@ def serve(
     json: options.Json = False,
 ) -> None:
     """Train on simulators that connect over a socket, or answer them with a saved policy."""
+    keywords = as_keywords(locals(), *_SERVING)
+    given = {name: x for name, x in keywords.items() if x is not None and x is not False}
+    if run is not None and (unused := [name for name in given if name not in _PLAYING]):
+        flag = {"settings": "set", "from_": "from"}.get(unused[0], unused[0].replace("_", "-"))
+        raise UsageError(f"--{flag} is for training, and RUN learns nothing.")
     if copies is not None and launch is None:
         raise UsageError("--copies counts the simulators of --launch.")
     network = Network(
@@ -81,47 +92,18 @@ def serve(
         certificate=tls_cert,
         private_key=tls_key,
     )
-    flags: dict[str, Any] = {
-        "algo": algo,
-        "steps": steps,
-        "seed": seed,
-        "envs": envs,
-        "threads": threads,
-        "preset": preset,
-        "encoder": encoder,
-        "stop_at": stop_at,
-        "episodes": episodes,
-        "time_limit": time_limit,
-        "max_episode_steps": max_episode_steps,
-        "ray": ray,
-        "learners": learners,
-        "realtime": realtime or None,
-        "checkpoint_every": checkpoint_every,
-    }
-    changes = assignments(settings, "--set")
-    if run is not None:
-        given = flags | {"out": out, "config": config, "set": settings, "from": parent}
-        given["resume"] = resume or None
-        if unused := [k for k, v in given.items() if v is not None and k not in _PLAYING_FLAGS]:
-            raise UsageError(
-                f"--{unused[0].replace('_', '-')} is for training, and RUN learns nothing."
-            )
-
     with json_lines(json) as emit:
         from paceline import serving
         from paceline.runs.config import CLIENTS, ENDLESS, ServeSettings
-        from paceline.runs.job import Order
+        from paceline.runs.order import Order
 
         service = serving.Service(network, launch, copies or 1, quiet, emit)
         ended: Any
         if run is None:
-            flags["env"] = CLIENTS
-            order = Order(flags, changes, config, out, resume, parent, checkpoint)
-            ended = serving.train_on_clients(order, service)
+            ended = serving.train_on_clients(Order.of(env=CLIENTS, **given), service)
         else:
-            limits: dict[str, Any] = {name: flags[name] for name in _PLAYING_FLAGS[:4]} | {
-                "steps": steps or ENDLESS
-            }
+            limits = {name: given[name] for name in _LIMITS if name in given}
+            limits.setdefault("steps", ENDLESS)
             policy = paceline.load(run, checkpoint=checkpoint, agent=algo, encoder=encoder)
             ended = serving.answer_clients(policy, run, ServeSettings(**limits), service)
         emit(summary(ended))

@@ -5,15 +5,12 @@ from typing import Annotated
 import typer
 
 from paceline.cli import options
-from paceline.cli.options import Count, assignments, option
+from paceline.cli.options import Count, as_keywords, option
 from paceline.cli.output import exit_as, json_lines
 
 
 def tune(
-    env: Annotated[
-        str | None,
-        typer.Argument(metavar="ENV", help="A Gymnasium id, jax/ID, package:ID or FILE.py:Name."),
-    ] = None,
+    env: options.EnvUnlessConfigured = None,
     algo: options.Algo = None,
     trials: Annotated[Count, option("N", "Sets of settings to try in all. Default: 30.")] = None,
     seeds: Annotated[Count, option("N", "Seeds to train in each trial. Default: 3.")] = None,
@@ -44,28 +41,10 @@ def tune(
     json: options.Json = False,
 ) -> None:
     """Search for the best settings, and write them as a file for --config."""
-    changes = assignments(settings, "--set")
-    flags = {
-        "env": env,
-        "algo": algo,
-        "trials": trials,
-        "seeds": seeds,
-        "steps": steps,
-        "seed": seed,
-        "envs": envs,
-        "workers": workers,
-        "threads": threads,
-        "preset": preset,
-        "env_args": assignments(env_args, "--env-arg") or None,
-        "physics": assignments(physics, "--physics") or None,
-        "encoder": encoder,
-        "time_limit": time_limit,
-        "max_episode_steps": max_episode_steps,
-    }
+    keywords = as_keywords(locals())
     with json_lines(json) as emit:
-        from paceline.runs.job import Order
         from paceline.tuning.tune import carry_out
 
-        study = carry_out(Order(flags, changes, config, out, resume), quiet, emit)
+        study = carry_out(callback=emit, **keywords)
         emit(study.as_data())
     exit_as(study)

@@ -12,7 +12,7 @@ from paceline.core.settings import Settings, Size
 from paceline.evaluation.drawing import Camera, in_window
 from paceline.evaluation.entrants import Entrant, Group, Playable, check_pairing, enter
 from paceline.evaluation.results import Comparison, Evaluation, GroupEvaluation, Variant, pooled
-from paceline.evaluation.task import Task
+from paceline.evaluation.task import EPISODES, Task
 from paceline.evaluation.video import recording
 from paceline.storage.location import Location
 
@@ -23,7 +23,7 @@ def evaluate(
     policy: Playable,
     env: Any = None,
     *,
-    episodes: int | str = 20,
+    episodes: int | str = EPISODES,
     seed: int = 0,
     envs: int | None = None,
     workers: int | None = None,

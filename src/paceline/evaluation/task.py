@@ -22,6 +22,7 @@ from paceline.policy.policy import Policy
 from paceline.policy.storage import Origin
 from paceline.runs.config import CLIENTS, EnvSettings
 
+EPISODES = 20
 _COPIES = 16
 _CRASH_SETTINGS = ["crash_reward", "max_crashes", "step_timeout"]
 
@@ -39,15 +40,13 @@ class Task:
         origin: Origin,
         env: Any = None,
         *,
-        episodes: int | str = 20,
-        seed: int = 0,
         envs: int | None = None,
-        workers: int | None = None,
         env_args: Mapping[str, Any] | None = None,
         physics: Mapping[str, float] | None = None,
         max_episode_steps: int | None = None,
         explore: bool = False,
         settings: Mapping[str, Any] | None = None,
+        **as_given: Any,
     ) -> Self:
         """In the run's own environment, what is given lies over what the run was trained with."""
         source = sources.resolve(_own_env(origin) if env is None else env)
@@ -65,15 +64,13 @@ class Task:
         if is_own and max_episode_steps is None:
             max_episode_steps = origin.max_episode_steps
         refuse_unknown(settings or {}, _CRASH_SETTINGS, "Evaluation")
+        defaults = {"episodes": EPISODES, "crash_reward": origin.crash_reward if is_own else None}
         given = EnvSettings(
-            seed=seed,
             envs=envs if envs is not None else _COPIES if source.plentiful else origin.envs,
-            workers=workers,
-            episodes=episodes,  # type: ignore[arg-type]
             max_episode_steps=max_episode_steps,
             env_args=dict(env_args or {}),
             physics=dict(physics) if physics else None,
-            **{"crash_reward": origin.crash_reward if is_own else None, **(settings or {})},
+            **{**defaults, **as_given, **(settings or {})},
         )
         return cls(source, given, explore, origin.max_episode_steps)
 

@@ -13,7 +13,7 @@ from paceline.core.errors import UsageError
 from paceline.envs import recipes
 from paceline.envs.makers import Maker
 from paceline.runs.config import Config, RunSettings
-from paceline.runs.job import Order
+from paceline.runs.order import Order
 
 # An algorithm from a notebook is sent with the types of its settings, whose limits are these.
 copyreg.pickle(msgspec.Meta, lambda meta: (partial(msgspec.Meta, **dict(meta.__rich_repr__())), ()))
@@ -32,7 +32,7 @@ class Parcel:
             raise UsageError(
                 "Each seed needs an environment of its own. Pass a function that makes one."
             )
-        given = {**order.changes, **{k: v for k, v in order.flags.items() if v is not None}}
+        given = {**order.changes, **order.flags}
         run = {name: getattr(config.run, name) for name in RunSettings.names()}
         settings = {k: v for k, v in run.items() if v is not None and k != "time_limit"}
         if (

@@ -12,8 +12,7 @@ from paceline.runs import resuming
 from paceline.runs.config import Config, RunSettings
 from paceline.runs.fine_tuning import Parent
 from paceline.runs.folder import RunFolder, claimed_anew
-from paceline.runs.job import Order
-from paceline.runs.resolving import resolve
+from paceline.runs.order import Order
 from paceline.storage import names
 from paceline.storage.location import Location
 
@@ -36,7 +35,7 @@ class Plan(NamedTuple):
 
 
 def is_for_a_group(order: Order) -> bool:
-    if order.flags.get("seeds") is not None:
+    if "seeds" in order.flags:
         return True
     if order.out is None or not order.save:
         return False
@@ -54,7 +53,7 @@ def plan(order: Order, stack: ExitStack) -> Plan:
         raise UsageError(
             f"{folder.location} already holds a group of seeds. Pass --resume, or another --out."
         )
-    is_counted = order.flags.get("seeds") is not None
+    is_counted = "seeds" in order.flags
     # Until a seed has begun, a whole command takes the place of the one before it.
     continues = order.resume and (has_begun or not is_counted)
     if folder and continues and (folder.location / SETTINGS).is_file():
@@ -75,16 +74,16 @@ def _has_begun(group: RunFolder) -> bool:
 
 
 def _new(order: Order) -> Config:
-    given = (order.flags, order.changes, order.config_file, GroupSettings)
     if order.parent is None:
-        return resolve(*given)
+        return order.resolved(GroupSettings)
     parent = Parent.open(order.parent, order.checkpoint)
     file = parent.location.shown if parent.location.system else parent.location.path
-    return resolve(*given, parent.inherited() | {"started_from": file}, fine_tunes=True)
+    inherited = parent.inherited() | {"started_from": file}
+    return order.resolved(GroupSettings, inherited, fine_tunes=True)
 
 
 def _continued(order: Order, stored: dict[str, Any], has_begun: bool) -> Config:
-    config = resolve(order.flags, order.changes, order.config_file, GroupSettings, stored)
+    config = order.resolved(GroupSettings, stored)
     if has_begun:  # here, as a seed that has yet to start would take any settings
         then = as_recorded(stored, config)
         if (seeds := then.pop("seeds")) > config.as_data()["seeds"]:

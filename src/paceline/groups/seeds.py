@@ -18,8 +18,8 @@ from paceline.groups.planning import ERROR, SETTINGS, Plan, plan
 from paceline.groups.wording import Errors, command, describe_scores
 from paceline.runs.display import Display, format_return
 from paceline.runs.ending import REASONS
-from paceline.runs.job import Order
 from paceline.runs.opening import run_training
+from paceline.runs.order import Order
 from paceline.runs.trainer import Callback, wants_more
 from paceline.storage import names
 

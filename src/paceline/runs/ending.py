@@ -1,6 +1,7 @@
 """When a run ends, and why."""
 
 import math
+import signal
 import time
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -22,6 +23,12 @@ REASONS: dict[Ending, str] = {
     "simulators": "The simulators finished",
 }
 CUT_SHORT: tuple[Ending, ...] = ("signal", "time_limit")  # a resume is expected
+
+
+def exit_if_told_to(number: int | None) -> None:
+    """Once all is saved, do as a signal asked. Ctrl-C only asks for the result so far."""
+    if number is not None and number != signal.SIGINT:
+        raise SystemExit(128 + number)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from paceline.runs.beginning import announce
 from paceline.runs.config import Config, RunSettings
 from paceline.runs.display import Display
 from paceline.runs.examiner import Examiner, can_examine
-from paceline.runs.job import Order, prepared
+from paceline.runs.job import prepared
+from paceline.runs.order import Order
 from paceline.runs.outcome import Run
 from paceline.runs.scaling import Cluster
 from paceline.runs.trainer import Callback, Trainer

@@ -12,8 +12,7 @@ from paceline.groups.planning import SeedCount
 from paceline.runs import resuming
 from paceline.runs.config import Config, RunSettings
 from paceline.runs.folder import RunFolder, claimed_anew
-from paceline.runs.job import Order
-from paceline.runs.resolving import resolve
+from paceline.runs.order import Order
 from paceline.storage import names
 from paceline.tuning.outcome import TRIALS
 from paceline.tuning.space import Space, search_table
@@ -52,7 +51,7 @@ def plan(order: Order, stack: ExitStack) -> Plan:
             )
         if order.resume and (folder.location / SETTINGS).is_file():
             stored = resuming.inherited(folder.location / SETTINGS)
-    config = resolve(order.flags, order.changes, order.config_file, StudySettings, stored)
+    config = order.resolved(StudySettings, stored)
     assert isinstance(config.run, StudySettings)
     table = search_table(config.agent, config.run.search or {}, fixed=order.changes)
     space, settings = Space(config.agent, table), replace(config.run, search=table)

@@ -12,9 +12,8 @@ from paceline.groups.child import Tell
 from paceline.groups.parcel import Parcel
 from paceline.runs.display import Display
 from paceline.runs.examiner import Examiner
-from paceline.runs.job import Order
 from paceline.runs.opening import run_training
-from paceline.runs.resolving import resolve
+from paceline.runs.order import Order
 
 
 class Stage(NamedTuple):
@@ -41,7 +40,7 @@ def score_seeds(
 
 
 def _score(order: Order, tell: Tell, may_prune: bool) -> float | None:
-    config = resolve(order.flags, order.changes, None)
+    config = order.resolved()
 
     def report(metrics: dict[str, Any]) -> bool:
         nonlocal may_prune

@@ -1,10 +1,9 @@
 """Running a study: its trials, and then the retest of the best."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
 
 from paceline.core.errors import RunError
 from paceline.core.stop import Stop
@@ -14,17 +13,16 @@ from paceline.groups.parcel import Parcel
 from paceline.groups.wording import Errors
 from paceline.runs.config import RunSettings
 from paceline.runs.display import Display
-from paceline.runs.job import Order
+from paceline.runs.order import Order
+from paceline.runs.trainer import Callback
 from paceline.tuning import wording
 from paceline.tuning.adviser import Adviser
 from paceline.tuning.outcome import BEST, TRIALS, Record, Study, Trial
 from paceline.tuning.planning import SETTINGS, Plan, plan
 from paceline.tuning.scoring import Stage, score_seeds
 
-OnTrial: TypeAlias = Callable[[dict[str, Any]], Any]
 
-
-def run_study(order: Order, quiet: bool, on_trial: OnTrial | None) -> Study:
+def run_study(order: Order, quiet: bool, on_trial: Callback | None) -> Study:
     stop, display = Stop(), Display(None, None, quiet)
     with stop.on_signals(), ExitStack() as stack:
         with stop.abandonable():
@@ -55,7 +53,7 @@ def run_study(order: Order, quiet: bool, on_trial: OnTrial | None) -> Study:
 
 class _Search:
     def __init__(
-        self, planned: Plan, parcel: Parcel, display: Display, on_trial: OnTrial | None
+        self, planned: Plan, parcel: Parcel, display: Display, on_trial: Callback | None
     ) -> None:
         self._config, self._settings, space, self._folder = planned
         self._parcel, self._display, self._on_trial = parcel, display, on_trial

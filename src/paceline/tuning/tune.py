@@ -1,14 +1,15 @@
 """`paceline.tune`."""
 
 import importlib.util
-import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from paceline.agents.agent import Agent
 from paceline.core.errors import missing_extra
-from paceline.runs.job import Order
+from paceline.runs.ending import exit_if_told_to
+from paceline.runs.order import Order
+from paceline.runs.trainer import Callback
 from paceline.tuning.outcome import Study
 
 
@@ -34,7 +35,7 @@ def tune(
     time_limit: float | str | None = None,
     max_episode_steps: int | None = None,
     resume: bool = False,
-    callback: Callable[[dict[str, Any]], Any] | None = None,
+    callback: Callback | None = None,
     quiet: bool = False,
 ) -> Study:
     """Search for an algorithm's best settings. The keywords mirror the flags of `paceline tune`.
@@ -48,33 +49,14 @@ def tune(
 
     Ctrl-C, or an interrupt in a notebook, returns the study so far.
     """
-    flags = {
-        "env": env,
-        "algo": algo,
-        "trials": trials,
-        "seeds": seeds,
-        "steps": steps,
-        "seed": seed,
-        "envs": envs,
-        "workers": workers,
-        "threads": threads,
-        "preset": preset,
-        "search": dict(search) if search else None,
-        "env_args": dict(env_args) if env_args else None,
-        "physics": dict(physics) if physics else None,
-        "encoder": encoder,
-        "time_limit": time_limit,
-        "max_episode_steps": max_episode_steps,
-    }
-    study = carry_out(Order(flags, settings or {}, config, out, resume), quiet, callback)
-    if study.signal not in (None, signal.SIGINT):
-        raise SystemExit(128 + (study.signal or 0))  # the study is saved; now do as was asked
+    study = carry_out(**locals())
+    exit_if_told_to(study.signal)
     return study
 
 
-def carry_out(order: Order, quiet: bool, on_trial: Callable[[dict[str, Any]], Any] | None) -> Study:
+def carry_out(quiet: bool, callback: Callback | None, **keywords: Any) -> Study:
     if not importlib.util.find_spec("optuna"):
         raise missing_extra("Tuning", "tune")
     from paceline.tuning.search import run_study
 
-    return run_study(order, quiet, on_trial)
+    return run_study(Order.of(**keywords), quiet, callback)
