@@ -70,6 +70,7 @@ def test_a_file_saved_on_windows_is_read():
     [
         ("", "Name an environment"),
         ("gamma: 0.9", "not valid TOML.*line 1"),
+        ("seed = 1\r\ngamma =\xa00.9\r\n", r"The line is 'gamma =\\xa00.9'"),
         ("gamma = 0.9".encode("utf-16"), "UTF-8"),
         ("format = 2", "format 2"),
         ('env = "own.py:Env"', "never imports.*ENV"),

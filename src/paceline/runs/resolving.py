@@ -6,6 +6,7 @@ algorithm, and `env`, `algo` and `preset`.
 """
 
 import dataclasses
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -94,7 +95,11 @@ def read_file(location: Location) -> dict[str, Any]:
     try:
         values = tomllib.loads(data.decode("utf-8-sig"))
     except ValueError as error:
-        raise UsageError(f"{location} is not valid TOML in UTF-8: {error}") from None
+        shown = ""
+        if place := re.search(r"at line (\d+)", str(error)):  # repr shows a no-break space
+            line = data.split(b"\n")[int(place[1]) - 1].decode("utf-8-sig").removesuffix("\r")
+            shown = f" The line is {line[:200]!r}."
+        raise UsageError(f"{location} is not valid TOML in UTF-8: {error}.{shown}") from None
     if (version := values.pop("format", FORMAT)) != FORMAT:
         raise UsageError(f"{location} is in format {version!r}, and this release reads {FORMAT}.")
     return values
