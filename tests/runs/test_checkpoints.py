@@ -3,7 +3,9 @@
 import errno
 import json
 import os
+import shutil
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import jax
@@ -23,9 +25,17 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
 ENV = "jax/CartPole-v1"
 
 
+@cache
+def trained_once(out):
+    return train(ENV, out=out, steps=400, checkpoint_every=80, settings={"policy_every": 150})
+
+
 @pytest.fixture
-def run():
-    return train(ENV, out="run", steps=400, checkpoint_every=80, settings={"policy_every": 150})
+def run(tmp_path_factory):
+    """With a copy of its folder as "run"."""
+    original = trained_once(tmp_path_factory.getbasetemp() / "checkpointed")
+    shutil.copytree(original.path, "run")
+    return original
 
 
 def resume(**options):
