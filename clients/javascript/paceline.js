@@ -119,6 +119,8 @@ export class Client {
   }
 }
 
+const TOO_LARGE = 1009; // the close code for a message over the limit
+
 /** One connection. Replies come in the order of their messages. */
 class Link {
   #socket;
@@ -130,7 +132,8 @@ class Link {
     this.#socket = socket;
     this.#opened = new Promise((resolve) => {
       socket.onopen = resolve;
-      socket.onclose = socket.onerror = () => resolve(this.#end(null));
+      socket.onclose = socket.onerror = ({ code }) =>
+        resolve(this.#end(code === TOO_LARGE ? new Refused("The message is too large.") : null));
     });
     socket.onmessage = ({ data }) => {
       const message = JSON.parse(data);

@@ -199,5 +199,5 @@ def _open_for_business(
 
 
 def _serve_a_moment(server: Server) -> None:
-    server.drive(None, PAUSE_EVERY_SECONDS)
+    server.drive(PAUSE_EVERY_SECONDS)
     server.raise_failure()

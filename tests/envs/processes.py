@@ -15,7 +15,7 @@ _ROOT = str(Path(__file__).parents[2])
 def started(*arguments, variables=None, **streams):
     """Python, able to import the tests' environments."""
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    env = os.environ | {"PYTHONPATH": _ROOT} | (variables or {})
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([_ROOT, *sys.path])} | (variables or {})
     with subprocess.Popen([sys.executable, *arguments], env=env, text=True, **streams) as process:
         try:
             yield process

@@ -100,7 +100,7 @@ class Stub:
 
     def _run(self):
         while not self._stopping.is_set():
-            self.server.drive(None, 0.02)
+            self.server.drive(0.02)
         self.server.close(self._run_is_over)
 
 

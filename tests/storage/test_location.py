@@ -1,5 +1,6 @@
 import pytest
 
+from paceline.core.errors import UsageError
 from paceline.storage.location import Location
 
 
@@ -12,3 +13,11 @@ def test_a_name_is_never_a_pattern(store, name, tmp_path):
     (root / name / "old").rename(root / name / "new")
     assert ((root / name).names(), (root / "r1").names()) == (["new"], ["old"])
     assert (root / name / "new").read() == name.encode()
+
+
+def test_a_password_is_in_no_message():
+    assert (
+        str(Location.of("memory://ann:s3@cret@host/runs") / "a") == "memory://ann:***@host/runs/a"
+    )
+    with pytest.raises(UsageError, match=r"nowhere://ann:\*\*\*@host"):
+        Location.of("nowhere://ann:secret@host")

@@ -7,6 +7,7 @@ import typer
 from paceline.cli import options
 from paceline.cli.options import Count, as_keywords, option
 from paceline.cli.output import FAILED, exit_as, json_lines, summary
+from paceline.cli.startup import lasting_imports
 
 
 def train(
@@ -42,8 +43,9 @@ def train(
     """Train a policy, and save it in a run folder."""
     keywords = as_keywords(locals())
     with json_lines(json) as emit:
-        from paceline.groups.outcome import Group
-        from paceline.training import carry_out
+        with lasting_imports():
+            from paceline.groups.outcome import Group
+            from paceline.training import carry_out
 
         run = carry_out(callback=emit, **keywords)
         emit(run.as_data() if isinstance(run, Group) else summary(run))

@@ -49,8 +49,8 @@ class FleetDriver(ABC):
         for _ in range(self._lanes * len(self._fleet.members)):
             stream.open()
 
-    def drive(self, stream: Any, seconds: float) -> None:
-        deadline = time.perf_counter() + seconds
+    def drive(self, seconds: float) -> None:
+        stream, deadline = self._stream, time.perf_counter() + seconds
         while not (stream.wants_pause or self._stop.requested) and time.perf_counter() < deadline:
             if len(self._gathered) < self.needed:
                 self._dispatch()

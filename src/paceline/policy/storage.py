@@ -82,11 +82,15 @@ def describe(learner: Learner, clock: Clock, origin: Origin) -> Description:
 def write(
     location: Location, learner: Learner, state: LearnerState, clock: Clock, origin: Origin
 ) -> None:
+    location.write(encode(learner, state, clock, origin))
+
+
+def encode(learner: Learner, state: LearnerState, clock: Clock, origin: Origin) -> bytes:
     arrays = {name: np.array(leaf, order="C") for name, leaf in named(state).items()}
     text = msgspec.json.encode(describe(learner, clock, origin))
     envelope = _Envelope(FORMAT, _checksum(text, arrays), msgspec.Raw(text))
     metadata = {_METADATA_KEY: msgspec.json.encode(envelope).decode()}
-    location.write(safetensors.numpy.save(arrays, metadata))
+    return safetensors.numpy.save(arrays, metadata)
 
 
 def read(location: Location) -> tuple[Description, dict[str, np.ndarray]]:

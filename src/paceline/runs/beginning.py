@@ -1,5 +1,6 @@
 """Bringing a new loop to where its run starts, and telling the user."""
 
+from paceline.core import spaces
 from paceline.core.types import Spec
 from paceline.envs import masks
 from paceline.loops.loop import Loop
@@ -19,6 +20,8 @@ def announce(config: Config, spec: Spec, display: Display) -> None:
     display.say(f"Training {config.described(shown)}")
     if spec.mask_source:
         display.say(f"Masking actions by {masks.PLACES[spec.mask_source]}")
+    for path in spec.unread:
+        display.warn(f"{spaces.label('observation', path)} is left out: a network cannot read text")
 
 
 def begin(job: Job, loop: Loop, display: Display) -> Progress:

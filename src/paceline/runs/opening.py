@@ -92,5 +92,7 @@ def _loop_for(
     if isinstance(batch, Vector) and not batch.keeps_lockstep:
         driver = VectorDriver(batch, settings.seed, stop, crashes)
         plan = Plan(settings.seed, settings.steps, batch.count)
-        return Streaming(learner, driver, plan, stop, crashes)
+        loop = Streaming(learner, driver, plan, stop, crashes)
+        driver.attach(loop.stream)
+        return loop
     return Lockstep(learner, connect(batch, stop, crashes), settings.seed, settings.steps)

@@ -10,7 +10,7 @@ from paceline.loops.loop import Loop
 from paceline.loops.tally import Episodes
 from paceline.maths.trees import first_not_finite
 from paceline.policy.policy import Policy
-from paceline.policy.storage import Origin, describe
+from paceline.policy.storage import Origin, describe, encode
 from paceline.runs import resuming
 from paceline.runs.best import Best
 from paceline.runs.checkpoints import FORMAT, Header
@@ -120,17 +120,18 @@ class FolderRecorder(Recorder):
             self.checkpoint()
         elif time.monotonic() - self._saved_at > _SECONDS_BETWEEN_POLICIES:
             with self._saving:
-                self._save_latest(self._policy())
+                self._save_latest(_encoded(self._policy()))
 
     def checkpoint(self) -> Policy:
         with self._saving:
             policy, checkpoints = self._policy(checks_whole_state=True), self._folder.checkpoints
+            encoded = _encoded(policy)
             if self._position() != self._checkpointed:
                 self._folder.lock.confirm()
                 self._write_checkpoint(policy, self._logs.sync())
-                policy.save(checkpoints.policy_at(self._loop.steps))
+                checkpoints.policy_at(self._loop.steps).write(encoded)
                 checkpoints.prune(self._config.run.keep_checkpoints)
-            self._save_latest(policy)
+            self._save_latest(encoded)
         self._checkpointed_at, self._checkpointed = time.monotonic(), self._position()
         return policy
 
@@ -145,7 +146,7 @@ class FolderRecorder(Recorder):
             return
         has_begun = self._loop.updates or self._monitor.progress.reported_steps
         try:
-            self._save_latest(self._policy())  # first, as it needs the least to succeed
+            self._save_latest(_encoded(self._policy()))  # first, as it is likeliest to succeed
             if has_begun and not isinstance(failure, DivergedError):  # priorities may be NaN
                 self.checkpoint()
             self._display.say(f"The run so far is saved in {self._folder.location}")
@@ -162,9 +163,9 @@ class FolderRecorder(Recorder):
             self._next_examination = steps + self._config.run.steps // _EXAMINATIONS
         self._best.work()
 
-    def _save_latest(self, policy: Policy) -> None:
+    def _save_latest(self, encoded: bytes) -> None:
         self._folder.lock.confirm()
-        policy.save(self._folder.location / names.LATEST)
+        (self._folder.location / names.LATEST).write(encoded)
         self._logs.sync(with_episodes=False)  # those can be long, and are sent whole
         self._saved_at = time.monotonic()
 
@@ -178,3 +179,7 @@ class FolderRecorder(Recorder):
         with self._folder.checkpoints.writing(self._loop.steps, header) as archive:
             archive.record(PROGRESS, self._monitor.progress)
             self._loop.save(archive)
+
+
+def _encoded(policy: Policy) -> bytes:
+    return encode(policy.learner, policy.state, policy.clock, policy.origin)

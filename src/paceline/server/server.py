@@ -97,7 +97,7 @@ class Server:
         self._launcher = Launcher(command, self.addresses() | token, self._say)
         self._launcher.start(copies)
 
-    def drive(self, stream: Stream | None, seconds: float) -> None:
+    def drive(self, seconds: float) -> None:
         timer = self._loop.call_later(seconds, self._loop.stop)
         self._loop.run_forever()
         timer.cancel()

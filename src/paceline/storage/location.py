@@ -1,6 +1,7 @@
 """A file or a folder, on a disk or behind an fsspec URL."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,10 +37,10 @@ class Location:
                 text, skip_instance_cache=True, use_listings_cache=False
             )
         except ImportError as error:
-            is_s3 = text.startswith("s3")
+            is_s3, text = text.startswith("s3"), _without_password(text)
             raise missing_extra(text, "s3") if is_s3 else UsageError(f"{text}: {error}") from None
         except ValueError as error:
-            raise UsageError(f"Cannot open {text}: {error}") from None
+            raise UsageError(f"Cannot open {_without_password(text)}: {error}") from None
         return cls(system, str(path).rstrip("/"), text.rstrip("/"))
 
     def __truediv__(self, name: str) -> "Location":
@@ -47,7 +48,7 @@ class Location:
         return Location(self.system, f"{self.path}/{name}", shown)
 
     def __str__(self) -> str:
-        return self.shown
+        return _without_password(self.shown) if self.system else self.shown
 
     @property
     def for_users(self) -> Path | str:
@@ -172,3 +173,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _without_password(url: str) -> str:
+    return re.sub(r"(://[^/:@]*:)[^/]*@", r"\1***@", url)

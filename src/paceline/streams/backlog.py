@@ -13,6 +13,7 @@ from paceline.agents.agent import Replay
 from paceline.core.types import Clock, PyTree
 from paceline.learner.learner import Learner
 from paceline.loops.feeds import Fed, ReplayFeed, Totals
+from paceline.maths.trees import select
 from paceline.replay.linked_ring import LinkedRing
 from paceline.replay.ring import Row
 from paceline.runtime.compiling import compiled
@@ -144,6 +145,7 @@ class Backlog(Intake):
         ages = jnp.arange(_PARCEL_ROWS)
         fresh = ring.columns(rows, (rows.head - 1 - ages) % ring.capacity, 0 * ages, 1)
         fresh = fresh._replace(weight=fresh.weight * (ages < count)[None])
-        fed = Fed(self._weights.assemble(arrays), feed, Totals.empty())
-        fed = self._feed.replay(fed, rows, fresh, *key_and_clock(control[2:]), learns)
-        return (rows, fed.feed), jax.tree.leaves(fed.learner), fed.totals
+        start = Fed(self._weights.assemble(arrays), feed, Totals.empty())
+        fed = self._feed.replay(start, rows, fresh, *key_and_clock(control[2:]), learns)
+        learner = select(fed.totals.sound, fed.learner, start.learner)
+        return (rows, fed.feed), jax.tree.leaves(learner), fed.totals

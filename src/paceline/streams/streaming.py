@@ -41,7 +41,7 @@ class Driver(Protocol):
     @property
     def is_exhausted(self) -> bool: ...
 
-    def drive(self, stream: Stream, seconds: float) -> None:
+    def drive(self, seconds: float) -> None:
         """Step the stream until it wants a pause, or for about this long."""
 
     def raise_failure(self) -> None: ...
@@ -162,7 +162,7 @@ class Streaming(Loop):
     def advance(self, limits: Limits) -> Chunk:
         stream, before, compiled_before = self.stream, self.steps, self.stream.compile_seconds
         stream.begin_chunk(limits)
-        self._driver.drive(stream, PAUSE_EVERY_SECONDS)
+        self._driver.drive(PAUSE_EVERY_SECONDS)
         self.compile_seconds += stream.compile_seconds - compiled_before
         updates, sums = stream.study.take_totals()
         self.steps, self.is_exhausted = stream.steps, self._driver.is_exhausted

@@ -30,8 +30,12 @@ class VectorDriver:
         self._failure: BaseException | None = None
         self._final_info, self._stepping, self._learning = FinalInfo(), Stopwatch(), Stopwatch()
 
-    def drive(self, stream: Stream, seconds: float) -> None:
-        vector, stop, deadline = self._vector, self._stop, time.perf_counter() + seconds
+    def attach(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def drive(self, seconds: float) -> None:
+        stream, vector, stop = self._stream, self._vector, self._stop
+        deadline = time.perf_counter() + seconds
         while not (stream.wants_pause or stop.requested) and time.perf_counter() < deadline:
             try:
                 if self._lanes:
