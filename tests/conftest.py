@@ -1,5 +1,6 @@
 import os
 import tempfile
+from importlib import metadata
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,10 @@ from hypothesis import HealthCheck, settings
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"  # silent broadcasting mixes up rows
 os.environ["PJRT_NPROC"] = "1"  # the tests run in parallel already
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Most tests spend their time compiling. These halve it, and make the programs slower.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+if metadata.version("jax").startswith("0.10."):
+    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 _cache = tempfile.TemporaryDirectory(prefix="paceline-tests-")
 os.environ.setdefault("PACELINE_CACHE", _cache.name)  # never the user's own
 
@@ -29,13 +34,13 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def quick_compiles():
-    """For tests that spend their time compiling, not learning."""
+def optimized():
+    """For tests that spend their time learning, not compiling."""
     import jax
 
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
     jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 def pytest_unconfigure():

@@ -46,6 +46,7 @@ def init(algorithm, action_space):
 @pytest.mark.parametrize(
     ("algorithm", "space"), CASES, ids=[f"{name}-{type(space).__name__}" for name, space in CASES]
 )
+@pytest.mark.usefixtures("optimized")
 def test_it_learns_true_values_and_best_actions(algorithm, space):
     env = Rooms(space)
     settings = {"gamma": GAMMA, "hidden": [32], "learning_rate": FALLING} | SETTINGS[algorithm]
@@ -83,6 +84,7 @@ def test_squashing_algorithms_name_an_unbounded_dimension(algorithm, bounds):
         init(algorithm, partly_bounded(*bounds))
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_gaussian_policy_learns_without_bounds():
     class Aim:
         observation_space = Box(0, 1, (1,))

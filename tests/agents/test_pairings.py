@@ -11,8 +11,6 @@ from paceline.loops.loop import Limits
 from tests.agents.everything import Everything, OwnEncoder
 from tests.loops.harness import copied, lockstep
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 TINY = {
     "hidden": [6],
     "activation": "tanh",  # no unit is dead, so each weight has a gradient

@@ -14,8 +14,6 @@ from paceline.loops.loop import Limits
 from tests.agents.everything import Everything
 from tests.loops.harness import Counting, lockstep
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Audited(pl.PPO):

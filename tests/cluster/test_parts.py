@@ -19,8 +19,6 @@ from tests.cli.calling import paceline
 from tests.envs import jax_toys
 from tests.envs.driving import opened
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 AGENT = pl.A2C(hidden=(4,), rollout=4, learning_rate=0.01)
 
 

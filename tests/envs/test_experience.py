@@ -15,8 +15,6 @@ from paceline.loops.connect import connect
 from tests.envs import jax_toys, toys
 from tests.envs.driving import assert_same, experience, opened, vector
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 every_kind = pytest.mark.parametrize("kind", ["plain", "vector", "jax"])
 
 

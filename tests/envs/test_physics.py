@@ -94,7 +94,7 @@ def test_a_rebuilt_copy_is_scaled_once_and_can_be_replayed(mujoco):
     pool.close()
 
 
-def test_training_feels_the_change_and_resumes_exactly(mujoco, capsys, quick_compiles):
+def test_training_feels_the_change_and_resumes_exactly(mujoco, capsys):
     options = {"max_episode_steps": 37, "steps": 300}
     factors = {"gravity": 1.5, "friction": 0.5, "density": 2}
     later = {"workers": 1}

@@ -61,7 +61,6 @@ def test_the_readme_leads_to_exported_policies_that_beat_the_heuristic(example):
     assert_exports_order_as(pl.load("runs/shop"), example)
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_a_recurrent_policy_is_deployed_by_the_same_script(example):
     agent = pl.PPO(memory="gru", memory_size=8, hidden=(16,), rollout=32, epochs=1)
     run = pl.train(example("env").Inventory, agent, steps=500, workers=0, save=False, quiet=True)

@@ -96,7 +96,6 @@ def test_no_page_is_left_out():
     assert pages - ELSEWHERE == {Path(page).stem for page in PAGES} - {"README"}
 
 
-@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page(page, monkeypatch):
     if "evaluating" in page:

@@ -13,8 +13,6 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from paceline.exporting.export import export
 from tests.export.playing import deployed, perturbed
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 VECTOR = Box(-1, 1, (2,))
 OBSERVATIONS = Dict(place=VECTOR, room=Discrete(3, start=1), light=Box(0, 255, (1,), np.uint8))
 ACTIONS = Dict(gear=Discrete(4, start=-1), push=Box(-np.inf, np.inf, (1,)))

@@ -22,8 +22,6 @@ from tests.cli.calling import paceline
 from tests.export.playing import assert_both_files_act_alike, perturbed
 from tests.policy.untrained import untrained
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 VECTOR = Box(-1, 1, (3,))
 
 

@@ -14,8 +14,6 @@ from paceline.exporting.graph import Graph, Tensor
 from paceline.exporting.lowering import lower, trace
 from tests.export.playing import onnx_runtime
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 RANDOM = np.random.default_rng(0)
 VALUES = RANDOM.normal(size=(3, 4, 6)).astype(np.float32)
 INDICES = RANDOM.permutation(np.arange(-7, 8, dtype=np.int32)).reshape(3, 5)

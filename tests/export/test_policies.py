@@ -15,8 +15,6 @@ from paceline.networks.layers import Activation
 from tests.agents.everything import Everything
 from tests.export.playing import assert_both_files_act_alike, deployed, onnx_runtime, perturbed
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 VECTOR, FREE = Box(-1, 1, (3,)), Box(-np.inf, np.inf, (2,))
 
 OPTIONS = {

@@ -11,7 +11,7 @@ from tests.cli.calling import TINY, TOYS, paceline
 from tests.envs import toys
 from tests.envs.driving import assert_same
 from tests.envs.processes import PATIENCE, eventually
-from tests.groups.running import command, quick_compiles_everywhere  # noqa: F401
+from tests.groups.running import command
 from tests.runs.running import train
 
 SUMMARY = {"run", "steps", "episodes", "updates", "seconds", "compile_seconds"}

@@ -29,6 +29,7 @@ QUICK = {
 
 
 @pytest.mark.parametrize("name", TRIALS)
+@pytest.mark.usefixtures("optimized")
 def test_the_option_makes_the_difference(name):
     trial, (task, settings) = TRIALS[name], QUICK[name]
     trial = replace(trial, env_args=trial.env_args | task, settings=trial.settings | settings)

@@ -9,8 +9,6 @@ from paceline.loops.loop import Limits
 from paceline.maths import counter
 from tests.loops.harness import Counting, copied, lockstep, same
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 SMALL = {"hidden": (8,), "batch_size": 16}
 
 

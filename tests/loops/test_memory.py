@@ -13,8 +13,6 @@ from paceline.networks.layers import Dense
 from paceline.networks.memory import Cell
 from tests.loops.harness import Counting, lockstep
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 PLAIN = {"memory": "gru", "hidden": (), "normalize": False, "batch_size": 12}
 
 

@@ -61,7 +61,6 @@ def test_a_file_that_cannot_be_drawn_is_explained(out, message, monkeypatch):
     assert (status, message in err) == (2, True)
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_it_reads_what_training_writes(capsys):
     agent = pl.A2C(hidden=(4,), rollout=4)
     plot(pl.train(jax_toys.Count, agent, steps=200, envs=2, quiet=True), x="time")

@@ -13,8 +13,6 @@ from tests.cli.calling import TOYS, paceline
 from tests.envs import toys
 from tests.policy.untrained import untrained_for
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 QUICKLY = "--episodes 2 --workers 0 --max-episode-steps 5"
 
 

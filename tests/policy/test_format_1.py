@@ -35,7 +35,6 @@ def behaviour(policy):
     return numbers
 
 
-@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.safetensors")))
 def test_it_acts_as_it_did_when_it_was_saved(name):
     expected = json.loads((FOLDER / "behaviour.json").read_text())[name]

@@ -15,10 +15,7 @@ from tests.envs import jax_toys, toys
 from tests.policy.untrained import untrained_for
 
 imageio_ffmpeg = pytest.importorskip("imageio_ffmpeg")
-pytestmark = [
-    pytest.mark.usefixtures("quick_compiles"),
-    pytest.mark.filterwarnings("ignore:os.fork"),  # from imageio's reader
-]
+pytestmark = pytest.mark.filterwarnings("ignore:os.fork")  # from imageio's reader
 
 
 class Brightening(toys.Count):

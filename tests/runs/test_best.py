@@ -15,8 +15,6 @@ from tests.envs.driving import assert_same
 from tests.policy.untrained import untrained_for
 from tests.runs.running import lines_of, train
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 
 class Scripted:
     """An examination takes five stretches of a second each."""

@@ -20,8 +20,6 @@ from tests.envs.driving import assert_same, vector
 from tests.envs.toys import Walk
 from tests.runs.running import checkpoints, final_state, lines_of, train
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 ENV = "jax/CartPole-v1"
 
 

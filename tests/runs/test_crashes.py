@@ -13,8 +13,6 @@ from tests.envs.driving import assert_same, vector
 from tests.policy.untrained import untrained_for
 from tests.runs.running import checkpoints, lines_of, train
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 REPORTS = {
     "raise": "ZeroDivisionError: the simulator broke",
     "segfault": "(Segmentation fault",

@@ -24,8 +24,6 @@ from tests.runs.running import (
     untimed_reports,
 )
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 ON_POLICY = {"hidden": [4], "rollout": 8}
 REPLAY = {"hidden": [4], "batch_size": 8, "warmup": 20, "buffer_size": 120, "rollout": 3}
 SETTINGS = {

@@ -22,7 +22,6 @@ def test_it_starts_from_the_weights_and_warms_up_with_them():
     assert pl.train("CartPole-v1", out="child", resume=True, **options).steps == child.steps
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_another_algorithm_may_take_a_network_but_other_spaces_or_shapes_are_refused():
     train("jax/CartPole-v1", steps=8, out="parent")
     options = {"from_": "parent", "steps": 8, "save": False, "quiet": True}

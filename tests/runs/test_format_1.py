@@ -19,7 +19,6 @@ def streamed():
     return vector(toys.Walk, autoreset_mode="SameStep")
 
 
-@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.iterdir()))
 def test_all_of_it_is_taken_up_and_the_run_goes_on(name, capsys, monkeypatch):
     shutil.copytree(FOLDER / name, "run")

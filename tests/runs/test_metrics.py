@@ -14,8 +14,6 @@ from tests.envs.driving import vector
 from tests.envs.scored import Scored
 from tests.runs.running import checkpoints, lines_of, lose_all_after, train, untimed_reports
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 REPLAY = {"hidden": (4,), "batch_size": 4, "warmup": 10, "buffer_size": 100}
 
 

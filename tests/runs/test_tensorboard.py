@@ -5,7 +5,6 @@ from pathlib import Path
 
 import fsspec
 import numpy as np
-import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
 
@@ -13,8 +12,6 @@ from paceline.runs.logs import Logs
 from paceline.storage.location import Location
 from tests.envs import toys
 from tests.runs.running import checkpoints, interrupt_at, lines_of, lose_all_after, train
-
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 
 
 def reader(run):

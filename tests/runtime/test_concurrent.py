@@ -27,7 +27,6 @@ def test_parts_that_run_side_by_side_give_what_they_give_in_turn():
     np.testing.assert_allclose(apart.compile()(*given), in_turn.compile()(*given), rtol=1e-6)
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_ppo_in_halves_takes_the_steps_of_its_whole_loss(monkeypatch):
     class Whole(pl.PPO):
         def loss(self, *arguments):

@@ -45,7 +45,6 @@ def store(monkeypatch):
     server.stop()
 
 
-@pytest.mark.usefixtures("quick_compiles")
 def test_train_resume_eval_and_load(store):
     options = {"steps": 300, "checkpoint_every": 80, "workers": 0}
     whole = train("CartPole-v1", out="whole", **options)

@@ -23,8 +23,6 @@ from paceline.streams.actor import Arrivals
 from paceline.streams.streaming import LearningStream, Plan, Streaming
 from tests.agents.test_ppo import Audited
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
-
 SPEC = Spec(Box(0, np.inf, (1,)), Discrete(2), episode_limit=9)
 RAW = {"hidden": (), "normalize": False, "scale_rewards": False}
 FED = []

@@ -52,7 +52,6 @@ class Three(gym.Env):
 
 
 @every_mode
-@pytest.mark.usefixtures("quick_compiles")
 def test_every_episode_has_its_own_return_and_length(mode):
     env = SyncVectorEnv([Three] * 3, autoreset_mode=mode)
     run = pl.train(env, pl.A2C(hidden=(), rollout=4), steps=90, quiet=True)

@@ -12,7 +12,7 @@ from paceline.runs.resolving import resolve
 from paceline.tuning.scoring import score_seeds
 from tests.cli.calling import TINY, paceline
 from tests.envs.processes import PATIENCE
-from tests.groups.running import command, quick_compiles_everywhere  # noqa: F401
+from tests.groups.running import command
 
 
 def test_a_study_survives_a_kill_and_its_best_settings_train():
