@@ -1,6 +1,5 @@
 import os
 import tempfile
-from importlib import metadata
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,10 +8,7 @@ from hypothesis import HealthCheck, settings
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"  # silent broadcasting mixes up rows
 os.environ["PJRT_NPROC"] = "1"  # the tests run in parallel already
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-# Most tests spend their time compiling. These halve it, and make the programs slower.
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-if metadata.version("jax").startswith("0.10."):
-    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # most tests spend their time compiling
 _cache = tempfile.TemporaryDirectory(prefix="paceline-tests-")
 os.environ.setdefault("PACELINE_CACHE", _cache.name)  # never the user's own
 

@@ -89,7 +89,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("program", ["_init", "_advance"])
+@pytest.mark.parametrize("program", ["_begin", "_advance"])
 def test_a_signal_does_not_wait_for_a_compile(program):
     arguments = shlex.split(f"train {TOYS}:Count {TINY} --out run")
     with started("-c", SLOW_TO_COMPILE.format(program=program), *arguments) as process:

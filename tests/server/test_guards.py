@@ -1,5 +1,6 @@
 """Who may connect, and how much they may ask for."""
 
+import asyncio
 import json
 import socket
 import ssl
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import trustme
+import websockets
 from paceline_client import Client
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -64,6 +66,12 @@ def test_without_the_token_a_client_sets_nothing_and_no_token_is_logged():
 
 
 def test_tls_protects_both_transports(tmp_path):
+    # The library's blocking client reads and writes on two threads, which TLS does not always bear.
+    async def greeting(address):
+        async with websockets.connect(address, ssl=trusting, proxy=None) as secure:
+            await secure.send(json.dumps(hello()))
+            return await secure.recv()
+
     authority, trusting = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(trusting)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
@@ -71,9 +79,7 @@ def test_tls_protects_both_transports(tmp_path):
         tcp, websocket = stub.server.addresses().values()
         with Client(tcp, BOX, TWO, tls=trusting) as agent:
             assert agent.start([0, 0]) == 1
-        with connect(websocket, ssl=trusting, proxy=None) as secure:
-            secure.send(json.dumps(hello()))
-            assert json.loads(secure.recv())["type"] == "welcome"
+        assert json.loads(asyncio.run(greeting(websocket)))["type"] == "welcome"
         with pytest.raises(ssl.SSLCertVerificationError):
             Client(tcp, BOX, TWO)
 
