@@ -12,7 +12,7 @@ from paceline.agents.halves import in_halves
 from paceline.agents.minibatches import Minibatches
 from paceline.agents.on_policy import Extras, OnPolicyAgent
 from paceline.core.schedules import Linear, Schedule, current
-from paceline.core.settings import Fraction, Size, setting
+from paceline.core.settings import Fraction, Positive, Size, setting
 from paceline.core.types import Action, Clock, Metrics, PyTree, TimeStep, Unroll
 from paceline.maths.moments import explained_variance, standardize, weighted_mean
 from paceline.maths.returns import generalized_advantages
@@ -32,9 +32,11 @@ class Rows(NamedTuple):
 class PPO(OnPolicyAgent):
     max_lag: ClassVar[int] = 2  # the ratio is to the policy that acted, and the clip bounds it
 
-    learning_rate: Schedule = Linear(1e-3, 1e-4)
-    gae_lambda: Fraction = setting(0.95, "how far advantages look past one step")
-    epochs: Size = setting(10, "passes over each rollout")
+    learning_rate: Schedule = Linear(1e-3, 0.0)
+    rollout: Size = 256
+    initial_std: Positive = 0.5
+    gae_lambda: Fraction = setting(0.98, "how far advantages look past one step")
+    epochs: Size = setting(5, "passes over each rollout")
     batch_size: Size = setting(256, "rows per gradient step")
     clip: Schedule = setting(0.2, "how far the probability ratio may move from 1")
     sequence: Size = setting(32, "with memory: consecutive rows that gradients flow through")
