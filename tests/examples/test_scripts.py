@@ -10,5 +10,6 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 # Random play earns about 22 on CartPole, and Forage gives the default encoder under 3.
 @pytest.mark.parametrize(("script", "least"), [("custom_algorithm", 150), ("custom_encoder", 5)])
 def test_a_script_learns_its_task(script, least):
-    output = output_of(str(EXAMPLES / f"{script}.py"))
+    as_users_run_it = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    output = output_of(str(EXAMPLES / f"{script}.py"), variables=as_users_run_it)
     assert float(output.removeprefix("Mean return: ")) > least
