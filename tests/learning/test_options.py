@@ -24,7 +24,7 @@ QUICK = {
     "curiosity": ({}, {}),
     "parameter-noise": ({}, {}),
     "prioritized": ({}, {}),
-    "feudal-goals": ({}, {"steps": 250_000}),
+    "feudal-goals": ({}, {}),
 }
 
 
