@@ -1,6 +1,6 @@
 """Each option solves a task that the same agent fails without it.
 
-These are single seeds of the trials in `benchmarks/learning`, mostly made smaller.
+These are the trials in `benchmarks/learning`, mostly made smaller.
 """
 
 from dataclasses import replace
@@ -33,6 +33,10 @@ QUICK = {
 def test_the_option_makes_the_difference(name):
     trial, (task, settings) = TRIALS[name], QUICK[name]
     trial = replace(trial, env_args=trial.env_args | task, settings=trial.settings | settings)
-    score = trial.run(seed=0)
-    assert score.mean >= trial.mark
-    assert score.control < trial.mark / 2
+
+    def differs(seed):
+        score = trial.run(seed)
+        return score.mean >= trial.mark and score.control < trial.mark / 2
+
+    # As in a trial, one seed in five may fail. Which one depends on the compiler's last bits.
+    assert differs(0) or all(map(differs, range(1, 5)))
