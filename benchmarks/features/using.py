@@ -32,11 +32,11 @@ def time_checkpoint(folder: Path) -> Rows:
     for rows in (500_000, 5_000_000):
         out = folder / str(rows)
         options = {"steps": rows, "envs": 500, "out": out, "quiet": True, "resume": True}
-        agent = pl.DQN(buffer_size=rows, warmup=rows)
-        pl.train(f"jax/{_ENV}", agent, **options)
-        saved = max(out.glob("checkpoints/*"), key=lambda path: path.stat().st_mtime)
+        agent = pl.DQN(buffer_size=rows, warmup=2 * rows)
+        steps = pl.train(f"jax/{_ENV}", agent, **options).steps
+        saved = out / "checkpoints" / f"{steps}.npz"
         started = time.perf_counter()
-        pl.train(f"jax/{_ENV}", agent, **options | {"steps": rows + 1})
+        pl.train(f"jax/{_ENV}", agent, **options | {"steps": steps + 1})
         seconds = time.perf_counter() - started
         yield f"{rows:,}", f"{seconds:.2f} s to read and write {_megabytes(saved)}", ""
 
