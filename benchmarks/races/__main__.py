@@ -31,8 +31,9 @@ def main() -> int:
         race = races[name]
         times = _run(name, race, list(arguments.seeds))
         ours, *theirs = map(median, times.values())
-        ratio = min(theirs) / ours
-        verdict = [f"{ratio:.2f}x", f"{race.floor:g}x", f"{race.goal:g}x"]
+        ratio = min(*theirs, race.patience) / ours
+        bound = "" if math.isfinite(min(theirs)) else "over "
+        verdict = [f"{bound}{ratio:.2f}x", f"{race.floor:g}x", f"{race.goal:g}x"]
         for side, seconds in times.items():
             cells = [name, side, _show(median(seconds)), ", ".join(map(_show, seconds)), *verdict]
             print(f"| {' | '.join(cells)} |", flush=True)
@@ -42,19 +43,19 @@ def main() -> int:
 
 
 def _run(name: str, race: Race, seeds: list[int]) -> dict[str, list[float]]:
-    """Paceline and the first peer alternate. Another runs only while it might still be faster."""
+    """The sides alternate. A peer drops out once most of its seeds have failed to arrive."""
     time_paceline(race, seeds[0], "--steps=1")  # fills the compilation cache
-    pairs = [(time_paceline(race, seed), time_peer(name, race, 0, seed)) for seed in seeds]
-    ours, first = map(list, zip(*pairs, strict=True))
-    sides = [ours, first]
-    limit = median(first) if math.isfinite(median(first)) else None
-    for peer in range(1, len(race.peers)):
-        sides.append(seconds := [])
-        for seed in seeds:
+    ours: list[float] = []
+    theirs: dict[str, list[float]] = {
+        f"{PEERS[each.library].title} {each.algorithm.upper()}": [] for each in race.peers
+    }
+    for seed in seeds:
+        ours.append(time_paceline(race, seed))
+        for peer, seconds in enumerate(theirs.values()):
             if seconds.count(math.inf) <= len(seeds) // 2:
-                seconds.append(time_peer(name, race, peer, seed, limit))
-    peers = [f"{PEERS[each.library].title} {each.algorithm.upper()}" for each in race.peers]
-    return dict(zip([f"Paceline {race.algorithm.upper()}", *peers], sides, strict=True))
+                seconds.append(time_peer(name, race, peer, seed))
+        print(f"{name}: seed {seed} is done", file=sys.stderr)
+    return {f"Paceline {race.algorithm.upper()}": ours} | theirs
 
 
 def _show(seconds: float) -> str:

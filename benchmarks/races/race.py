@@ -32,6 +32,7 @@ class Race:
     episodes: int
     whole_process: bool
     algorithm: str
+    patience: float
     floor: float
     goal: float
     peers: list[Rival]

@@ -33,14 +33,14 @@ def time_paceline(race: Race, seed: int, *flags: str) -> float:
     return math.inf
 
 
-def time_peer(name: str, race: Race, peer: int, seed: int, limit: float | None = None) -> float:
+def time_peer(name: str, race: Race, peer: int, seed: int) -> float:
     """On one thread, which is the quickest for networks of these sizes."""
     library = race.peers[peer].library
     command = [ensure_installed(library), "-m", f"{__package__}.run_{library}", name]
     started = time.perf_counter()
     try:
         output = run_command(
-            [*command, str(peer), str(seed)], dict.fromkeys(THREAD_VARIABLES, "1"), limit
+            [*command, str(peer), str(seed)], dict.fromkeys(THREAD_VARIABLES, "1"), race.patience
         )
     except CommandTimeoutError:
         return math.inf

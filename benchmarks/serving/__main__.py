@@ -18,20 +18,24 @@ class Workload(NamedTuple):
     agents: int  # on each
     floor: float
     goal: float
+    messages: int = 1  # in flight on each
 
 
 # Against the echo server; but where one connection has many agents, against lockstep training.
 WORKLOADS = {
     "32-connections": Workload(32, 1, 0.15, 0.4),
-    "64-agents": Workload(1, 64, 0.5, 0.8),
+    "64-agents": Workload(1, 64, 0.5, 0.8, messages=2),  # as `paceline_client.play` sends them
+    "64-agents-at-once": Workload(1, 64, 0, 0),
     "one-agent": Workload(1, 1, 0.3, 0.6),
 }
 
 
 def served(workload: Workload, seconds: float, options: list[str]) -> Measured:
     with tempfile.TemporaryDirectory() as folder, training_server(Path(folder), *options) as server:
-        clients = [CartPoles(server.port, workload.agents) for _ in range(workload.connections)]
-        return measure(clients, seconds)
+        loads = []
+        for _ in range(workload.connections):
+            loads += CartPoles.connect(server.port, workload.agents, workload.messages)
+        return measure(loads, seconds)
 
 
 def reference(workload: Workload, seconds: float) -> Measured:

@@ -1,4 +1,4 @@
-"""One process that keeps a request in flight on each of its connections."""
+"""One process that keeps requests in flight on each of its connections."""
 
 import itertools
 import socket
@@ -46,14 +46,19 @@ class EchoConnection:
 
 
 class CartPoles:
-    """Gymnasium's own environments behind one `Client`."""
+    """Gymnasium's own environments, whose steps go in one message."""
 
-    def __init__(self, port: int, count: int) -> None:
-        self._envs = [gym.make("CartPole-v1", disable_env_checker=True) for _ in range(count)]
-        env = self._envs[0]
-        self._client = Client(f"127.0.0.1:{port}", env.observation_space, env.action_space)
-        self._actions: Any = dict.fromkeys(range(count))
-        self.close = self._client.close
+    def __init__(self, client: Client, agents: range) -> None:
+        self._envs = [_cartpole() for _ in agents]
+        self._client, self.close = client, client.close
+        self._actions: Any = dict.fromkeys(agents)
+
+    @classmethod
+    def connect(cls, port: int, agents: int, messages: int) -> list["CartPoles"]:
+        """One connection, with its agents shared among the messages that it keeps in flight."""
+        env = _cartpole()
+        client = Client(f"127.0.0.1:{port}", env.observation_space, env.action_space)
+        return [cls(client, range(first, agents, messages)) for first in range(messages)]
 
     def send(self) -> int:
         steps, real = {}, 0
@@ -67,6 +72,10 @@ class CartPoles:
 
     def receive(self) -> None:
         self._actions = self._client.receive()
+
+
+def _cartpole() -> gym.Env:
+    return gym.make("CartPole-v1", disable_env_checker=True)
 
 
 def measure(connections: Sequence[Connection], seconds: float) -> Measured:

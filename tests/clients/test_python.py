@@ -1,5 +1,7 @@
+import itertools
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import gymnasium as gym
 import numpy as np
@@ -46,6 +48,55 @@ def test_one_line_plays_any_gymnasium_environment(actions):
         returns = play(Everything(actions), stub.address, episodes=3, seed=0)
         assert returns == pytest.approx([episode.total for episode in stub.stream.finished])
         assert len(returns) == 3
+
+
+class Lasting(gym.Env):
+    """Pays 1 a step. `hook` is called after each."""
+
+    observation_space, action_space = Box(0, 1, (1,)), Discrete(2)
+
+    def __init__(self, length, hook=lambda: None):
+        self.length, self.hook, self.seeds = length, hook, []
+
+    def reset(self, seed=None, options=None):
+        self.left = self.length
+        self.seeds.append(seed)
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.left -= 1
+        self.hook()
+        return np.float32([0]), 1, self.left == 0, False, {}
+
+
+@pytest.mark.parametrize("count", [3, 9])
+def test_a_list_of_environments_plays_as_many_episodes_as_asked_and_the_long_ones_too(count):
+    envs = [Lasting(50), *(Lasting(2) for _ in range(count - 1))]
+    with Stub() as stub:
+        returns = play(envs, stub.address, episodes=20, seed=5)
+        assert sorted(returns) == sorted(e.total for e in stub.stream.finished) == [2] * 19 + [50]
+        assert stub.stream.abandoned == 0
+    assert [env.seeds[0] for env in envs] == list(range(5, 5 + count))
+    assert {seed for env in envs for seed in env.seeds[1:]} == {None}
+
+
+def test_episodes_that_went_with_a_connection_are_played_again_in_both_halves():
+    with ExitStack() as stack:
+        stubs, steps = [stack.enter_context(Stub())], itertools.count()
+
+        def restart_once():
+            if next(steps) == 20:
+                stubs[0].stop()
+                stubs.append(stack.enter_context(Stub(port=stubs[0].ports["port"])))
+
+        envs = [Lasting(10, restart_once) for _ in range(8)]
+        assert play(envs, stubs[0].address, episodes=8) == [10] * 8
+        assert len(stubs[1].stream.finished) == 8
+
+
+def test_one_environment_cannot_stand_for_several():
+    with pytest.raises(ValueError, match="each a separate object"):
+        play([Lasting(2)] * 2)
 
 
 def test_entries_of_text_are_left_out_as_in_training():

@@ -1,13 +1,43 @@
-"""Driving a Gymnasium environment."""
+"""Driving Gymnasium environments."""
 
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from paceline_client.client import Client
+from paceline_client.client import Client, Step
 from paceline_client.errors import RunOver
 from paceline_client.spaces import declare, flat_mask
 
 _MASK_KEY, _MASK_METHOD = "action_mask", "action_masks"
+_HALVED_FROM = 8  # environments; with fewer, a second message costs more than the wait it saves
+
+
+class _Player:
+    def __init__(self, env: Any, seed: int | None) -> None:
+        self.env, self._opening = env, env.reset(seed=seed)
+        self._has_method = env.has_wrapper_attr(_MASK_METHOD)
+        self.has_masks = self._has_method or _MASK_KEY in self._opening[1]
+        self.total = 0.0
+
+    def start(self) -> Step:
+        observation, info = self._opening or self.env.reset()
+        self._opening, self.total = None, 0.0
+        return Step(observation, mask=self._mask(info) if self.has_masks else None)
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        reward = float(reward)
+        self.total += reward
+        mask = self._mask(info, truncated) if self.has_masks and not terminated else None
+        return Step(observation, reward, terminated, truncated, mask)
+
+    def _mask(self, info: dict[str, Any], truncated: bool = False) -> Any:
+        if _MASK_KEY in info:
+            return info[_MASK_KEY]
+        if self._has_method:
+            return self.env.get_wrapper_attr(_MASK_METHOD)()
+        return flat_mask(declare(self.env.action_space), None) if truncated else None
 
 
 def play(
@@ -20,35 +50,56 @@ def play(
 ) -> list[float]:
     """Play until the run is over, or for some episodes, and return the returns of whole ones.
 
+    `env` is an environment, or a list of them that share the connection. Half of a list is stepped
+    while the server answers the other half. Their seeds count up from `seed`.
+
     `options` are those of `Client`. An action mask is found where `paceline train` finds it.
     """
-    observation, info = env.reset(seed=seed)
-    has_method = env.has_wrapper_attr(_MASK_METHOD)
-    has_masks = has_method or _MASK_KEY in info
+    envs = list(env) if isinstance(env, Sequence) else [env]
+    if not envs or len(set(map(id, envs))) < len(envs):
+        raise ValueError("play needs one or more environments, each a separate object.")
+    players = [_Player(each, None if seed is None else seed + i) for i, each in enumerate(envs)]
     defaults: dict[str, Any] = {
-        "masks": has_masks,
-        "max_episode_steps": getattr(env.spec, "max_episode_steps", None),
+        "masks": players[0].has_masks,
+        "max_episode_steps": getattr(envs[0].spec, "max_episode_steps", None),
     }
-
-    def mask(info: dict[str, Any], terminated: bool = False, truncated: bool = False) -> Any:
-        if not has_masks or terminated:
-            return None
-        if _MASK_KEY not in info and has_method:
-            return env.get_wrapper_attr(_MASK_METHOD)()
-        return info.get(
-            _MASK_KEY, flat_mask(declare(env.action_space), None) if truncated else None
-        )
-
     returns: list[float] = []
-    spaces = (env.observation_space, env.action_space)
-    with suppress(RunOver), Client(address, *spaces, **defaults | options) as agent:
-        while len(returns) != episodes:
-            action, total = agent.start(observation, mask=mask(info)), 0.0
-            while action is not None:
-                observation, reward, *ending, info = env.step(action)
-                total += float(reward)
-                action = agent.step(observation, reward, *ending, mask=mask(info, *ending))
-            if agent.is_connected:
-                returns.append(total)
-            observation, info = env.reset()
+    spaces = (envs[0].observation_space, envs[0].action_space)
+    with suppress(RunOver), Client(address, *spaces, **defaults | options) as client:
+        _take_turns(client, players, episodes, returns)
     return returns
+
+
+def _take_turns(
+    client: Client, players: list[_Player], episodes: int | None, returns: list[float]
+) -> None:
+    """No more episodes begin than are wanted, as the first to end would be the short ones."""
+    playing: set[int] = set()
+    awaited: deque[range] = deque()
+
+    def advance(group: range, actions: dict[int, Any]) -> None:
+        steps = {}
+        for number in group:
+            player = players[number]
+            if (action := actions.get(number)) is not None:
+                steps[number] = player.step(action)
+                continue
+            if number in playing:
+                playing.remove(number)
+                returns.append(player.total)
+            if episodes is None or len(returns) + len(playing) < episodes:
+                playing.add(number)
+                steps[number] = player.start()
+        if steps:
+            client.send(steps)
+            awaited.append(group)
+
+    groups = 2 if len(players) >= _HALVED_FROM else 1
+    for first in range(groups):
+        advance(range(first, len(players), groups), {})
+    while awaited:
+        actions = client.receive()
+        assert actions is not None
+        if not client.is_connected:
+            playing.clear()
+        advance(awaited.popleft(), actions)
