@@ -1,10 +1,6 @@
 """What runs in a worker process. It is started afresh, not forked, and never imports JAX."""
 
 import mmap
-import os
-import signal
-import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -71,12 +67,9 @@ class WorkerCopies(JournaledCopies):
         return dict.fromkeys(super()._fault(copy, error), as_env_error(error))
 
 
-def main(incoming: int, outgoing: int, board_descriptor: int, lifeline: int, trainer: int) -> None:
+def main(incoming: int, outgoing: int, board_descriptor: int) -> None:
     global is_worker
     is_worker = True
-    follow(trainer, lifeline)
-    for descriptor in (incoming, outgoing, board_descriptor, lifeline):
-        os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     channel = Channel(incoming, outgoing)
     with closing(WorkerCopies(board_descriptor)) as copies, suppress(EOFError, ConnectionError):
         for _ in _requests(channel, copies):
@@ -106,23 +99,3 @@ def _serve(copies: WorkerCopies, request: tuple[str, tuple[Any, ...]] | None) ->
         return error
     except (Exception, SystemExit) as error:
         return as_env_error(error)
-
-
-def follow(trainer: int, lifeline: int) -> None:
-    """End, with any simulator, when the trainer does, even in a step that never returns."""
-
-    def watch() -> None:
-        while os.getppid() == trainer:
-            time.sleep(0.25)
-        time.sleep(1)  # a worker that is not stuck closes its environments meanwhile
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":
-        import fcntl
-
-        # The kernel kills this process group when the other end closes. Unlike the thread, that
-        # needs no GIL, which a stuck C extension may be holding.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -1,24 +1,16 @@
 """The trainer's side of one worker process."""
 
 import os
-import signal
-import socket
-import subprocess
-import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from paceline.core.errors import EnvError, UsageError
+from paceline.core.processes import Subprocess
 from paceline.core.stop import Abandoned, Stop
 from paceline.core.types import Spec
 from paceline.envs.channel import SPIN_SECONDS, Channel
 
-# Unlike multiprocessing's spawn, this does not run the user's script again.
-_START = (
-    "import sys; numbers, sys.path[:] = sys.argv[1:6], sys.argv[6:]; del sys.argv[1:]; "
-    "from paceline.envs.worker import main; main(*map(int, numbers))"
-)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_TO_CLOSE = 2
 _SECONDS_IF_BUSY = 0.5
@@ -47,18 +39,9 @@ class Worker:
     def __init__(self, board_descriptor: int, patience: Patience) -> None:
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
         self._channel = Channel(our_input, our_output)
-        self._lifeline, their_lifeline = socket.socketpair()  # nothing is ever sent on it
-        with closing(Channel(their_input, their_output)), their_lifeline:
-            descriptors = (their_input, their_output, board_descriptor, their_lifeline.fileno())
-            arguments = map(str, (*descriptors, os.getpid(), *sys.path))
-            self.process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, *arguments],
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what an environment prints must not get among the JSON lines
-                env=_ONE_THREAD | dict(os.environ),
-                start_new_session=True,  # Ctrl-C is for the trainer to handle
-            )
+        with closing(Channel(their_input, their_output)):
+            descriptors = (their_input, their_output, board_descriptor)
+            self._process = Subprocess("paceline.envs.worker", descriptors, _ONE_THREAD)
         self._unanswered, self._is_step, self._deadline = 0, False, 0.0
         self._patience = patience
         self.rows = range(1)
@@ -109,14 +92,7 @@ class Worker:
 
     def reap(self) -> None:
         """End it, and whatever it started. Workers that were dismissed together share one wait."""
-        if self.loss:  # its number may be another process's by now
-            return
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(max(0, self._deadline - time.monotonic()))
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        self._lifeline.close()
+        self._process.reap(self._deadline)
 
     def _next_answer(self, stop: Stop | None) -> Any:
         waited = 0.0  # counted in polls, since a clock runs on while a job is suspended
@@ -124,7 +100,7 @@ class Worker:
             waited += _POLL_SECONDS
             if stop is not None and stop.overdue:
                 raise Abandoned
-            if self.process.poll() is not None:  # its children may keep the pipe open
+            if not self._process.is_alive:  # its children may keep the pipe open
                 return self._bury()
             if waited > self._patience.seconds(len(self.rows), self._is_step):
                 return EnvError(
@@ -147,6 +123,4 @@ class Worker:
         self._unanswered = 0  # so that it has time to end with a status of its own
         self.dismiss()
         self.reap()
-        code = self.process.returncode
-        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
-        self.loss = EnvError(f"The environment's process ended with {how}.")
+        self.loss = EnvError(f"The environment's process ended with {self._process.ending}.")

@@ -1,6 +1,5 @@
 """What runs in a crew's process: one task after another, so that it starts up only once."""
 
-import os
 import pickle
 import signal
 import traceback
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple, TypeAlias
 import cloudpickle
 
 from paceline.core.errors import PacelineError, UsageError
-from paceline.envs.worker import follow
 
 # Tells the parent something, and returns whether it wants the task to go on.
 Tell: TypeAlias = Callable[[Any], bool]
@@ -36,13 +34,10 @@ class Failed(NamedTuple):
     has_died: bool = False
 
 
-def main(descriptor: int, lifeline: int, parent: int) -> None:
+def main(descriptor: int) -> None:
     global is_child
     is_child = True
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # even if the parent ignores it
-    follow(parent, lifeline)
-    for inherited in (descriptor, lifeline):
-        os.set_inheritable(inherited, False)
     with Connection(descriptor) as connection, suppress(EOFError, ConnectionError):
 
         def tell(content: Any) -> bool:

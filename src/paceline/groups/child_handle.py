@@ -1,23 +1,16 @@
 """The parent's side of one of a crew's processes."""
 
 import os
-import signal
-import socket
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
 
 import cloudpickle
 
+from paceline.core.processes import Subprocess
+from paceline.groups import child
 from paceline.groups.child import Failed, Finished, News, Task
 
-# Unlike multiprocessing's spawn, this does not run the user's script again.
-_START = (
-    "import sys; numbers, sys.path[:] = sys.argv[1:4], sys.argv[4:]; del sys.argv[1:]; "
-    "from paceline.groups.child import main; main(*map(int, numbers))"
-)
 _SHARED_ACCELERATOR = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _SECONDS_TO_EXIT = 2
 
@@ -26,18 +19,8 @@ class Child:
     def __init__(self, cores: list[int]) -> None:
         """It is held to `cores`, so that its run picks threads and workers for those alone."""
         self.connection, theirs = Pipe()
-        self._lifeline, their_lifeline = socket.socketpair()  # nothing is ever sent on it
-        with theirs, their_lifeline:
-            descriptors = (theirs.fileno(), their_lifeline.fileno())
-            arguments = map(str, (*descriptors, os.getpid(), *sys.path))
-            self._process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, *arguments],
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what an environment prints must not get among the JSON lines
-                env=_SHARED_ACCELERATOR | dict(os.environ),
-                start_new_session=True,  # Ctrl-C is for the parent to pass on
-            )
+        with theirs:
+            self._process = Subprocess(child.__name__, [theirs.fileno()], _SHARED_ACCELERATOR)
         self.cores, self._deadline = cores, 0.0
         if hasattr(os, "sched_setaffinity"):
             with suppress(OSError):
@@ -45,7 +28,7 @@ class Child:
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        return self._process.is_alive
 
     def begin(self, task: Task) -> None:
         with suppress(ConnectionError):  # `receive` reports it
@@ -64,9 +47,7 @@ class Child:
             if was_alive:
                 return None
         self.close()
-        code = self._process.returncode
-        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
-        return Failed(f"The training process ended with {how}.", has_died=True)
+        return Failed(f"The training process ended with {self._process.ending}.", has_died=True)
 
     def interrupt(self) -> None:
         """A run saves and returns. Before a run has begun, the process just ends."""
@@ -80,12 +61,5 @@ class Child:
 
     def close(self) -> None:
         """End it, and whatever it started."""
-        if self._lifeline.fileno() < 0:  # its number may be another process's by now
-            return
         self.dismiss()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(0, self._deadline - time.monotonic()))
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        self._lifeline.close()
+        self._process.reap(self._deadline)
