@@ -13,10 +13,12 @@ using System.Net.Security;
 using System.Net.Sockets;
 using System.Text;
 using System.Threading;
-using Map = System.Collections.Generic.Dictionary<string, object>;
+using System.Threading.Tasks;
 
 namespace Paceline
 {
+    using Map = Dictionary<string, object>; // outside the namespace, it would clash with a game's own
+
     /// <summary>The server found a mistake, and has closed the connection.</summary>
     public class RefusedException : Exception
     {
@@ -27,10 +29,10 @@ namespace Paceline
     public class RunOverException : Exception { }
 
     /// <summary>Spaces, as the protocol declares them.</summary>
-    public static class Space
+    public static class Spaces
     {
-        public static Map Box(int[] shape, double low = double.NegativeInfinity,
-            double high = double.PositiveInfinity, string dtype = "float32") =>
+        public static Map Box(int[] shape, double? low = null, double? high = null,
+            string dtype = "float32") =>
             Of("box", new Map { { "shape", shape }, { "low", low }, { "high", high }, { "dtype", dtype } });
 
         public static Map Box(float[] low, float[] high) =>
@@ -81,7 +83,9 @@ namespace Paceline
     {
         public bool Masks, Evaluation;
         public int? MaxEpisodeSteps;
-        public string Token = Environment.GetEnvironmentVariable("PACELINE_TOKEN");
+        public string Token = Environment.GetEnvironmentVariable("PACELINE_TOKEN")?.Trim();
+        /// <summary>For a certificate that the system does not trust.</summary>
+        public RemoteCertificateValidationCallback CheckCertificate;
         /// <summary>Seconds to keep trying a server that is not there.</summary>
         public double Patience = 60;
     }
@@ -96,20 +100,20 @@ namespace Paceline
 
         readonly Uri address;
         readonly Map hello;
-        readonly double patience;
+        readonly Options options;
         readonly Queue<Question> asked = new Queue<Question>();
         readonly HashSet<string> playing = new HashSet<string>();
         readonly HashSet<string> orphans = new HashSet<string>(); // their episodes went with a link
         Map metrics = new Map();
         Link link;
+        Exception ending; // once set, a game loop gets this at once and never waits for a server
 
         /// <param name="address">host:port or tls://host:port; null takes PACELINE_ADDRESS.</param>
         public Client(string address, Map observationSpace, Map actionSpace, Options options = null)
         {
-            options = options ?? new Options();
+            this.options = options = options ?? new Options();
             address = address ?? Environment.GetEnvironmentVariable("PACELINE_ADDRESS") ?? "127.0.0.1:7000";
             this.address = new Uri(address.Contains("://") ? address : "tcp://" + address);
-            patience = options.Patience;
             hello = new Map {
                 { "type", "hello" }, { "version", 1 }, { "token", options.Token },
                 { "observation_space", observationSpace }, { "action_space", actionSpace },
@@ -138,6 +142,7 @@ namespace Paceline
         /// <summary>Send a step for each of some agents, without waiting for the answer.</summary>
         public void Send(IDictionary<string, Step> steps)
         {
+            if (ending != null) throw ending;
             link = link ?? Connect();
             var sent = steps.Keys.Where(id => !orphans.Remove(id) || steps[id].Reward == null).ToList();
             var rows = sent.Select(id => new Map {
@@ -153,6 +158,7 @@ namespace Paceline
         /// <summary>The actions for the oldest unanswered Send. Without waiting, null if none yet.</summary>
         public Dictionary<string, Choice> Receive(bool wait = true)
         {
+            if (ending != null) throw ending;
             var question = asked.Peek();
             if (!wait && question.Link == link && !link.HasNews) return null;
             asked.Dequeue();
@@ -162,9 +168,11 @@ namespace Paceline
             {
                 if (question.Link == link) reply = link.Receive();
             }
+            catch (RunOverException error) { ending = error; throw; }
+            catch (RefusedException) { asked.Clear(); throw; }
             finally
             {
-                if (reply == null && question.Link == link) Dispose();
+                if (reply == null && question.Link == link) LoseLink();
                 if (reply == null) orphans.ExceptWith(question.Everyone);
             }
             for (int i = 0; reply != null && i < question.Sent.Count; i++)
@@ -182,6 +190,12 @@ namespace Paceline
 
         public void Dispose()
         {
+            ending = new ObjectDisposedException(nameof(Client));
+            LoseLink();
+        }
+
+        void LoseLink()
+        {
             link?.Dispose();
             link = null;
             orphans.UnionWith(playing);
@@ -197,12 +211,12 @@ namespace Paceline
 
         Link Connect()
         {
-            var deadline = DateTime.UtcNow.AddSeconds(patience);
+            var deadline = DateTime.UtcNow.AddSeconds(options.Patience);
             for (int pause = 50; ; pause = Math.Min(2 * pause, 1000))
             {
                 try
                 {
-                    var attempt = new Link(address);
+                    var attempt = new Link(address, options.CheckCertificate);
                     attempt.Send(hello);
                     if (attempt.Receive() != null) return attempt;
                 }
@@ -219,18 +233,21 @@ namespace Paceline
     {
         readonly TcpClient socket;
         readonly Stream stream;
+        Task<Map> reading;
 
-        public Link(Uri address)
+        public Link(Uri address, RemoteCertificateValidationCallback checkCertificate)
         {
             socket = new TcpClient(address.DnsSafeHost, address.Port) { NoDelay = true };
+            socket.Client.SetSocketOption(SocketOptionLevel.Socket, SocketOptionName.KeepAlive, true);
             stream = socket.GetStream();
             if (address.Scheme != "tls") return;
-            var secure = new SslStream(stream);
+            var secure = new SslStream(stream, false, checkCertificate);
             secure.AuthenticateAsClient(address.DnsSafeHost);
             stream = secure;
         }
 
-        public bool HasNews => socket.Client.Poll(0, SelectMode.SelectRead);
+        // The socket itself cannot tell, as TLS reads ahead.
+        public bool HasNews => (reading = reading ?? Task.Run(() => Read())).IsCompleted;
 
         public void Send(Map message)
         {
@@ -244,13 +261,8 @@ namespace Paceline
         /// <summary>The next message, or null if the connection is lost.</summary>
         public Map Receive()
         {
-            Map message = null;
-            try
-            {
-                int length = (int)MessagePack.Unsigned(stream, 4);
-                message = (Map)MessagePack.Read(new MemoryStream(MessagePack.Take(stream, length)));
-            }
-            catch (IOException) { }
+            Map message = reading == null ? Read() : reading.GetAwaiter().GetResult();
+            reading = null;
             var type = (string)message?["type"];
             if (type == null || type == "error" || type == "done") Dispose();
             if (type == "error") throw new RefusedException((string)message["message"]);
@@ -259,6 +271,16 @@ namespace Paceline
         }
 
         public void Dispose() { socket.Close(); }
+
+        Map Read()
+        {
+            try
+            {
+                int length = (int)MessagePack.Unsigned(stream, 4);
+                return (Map)MessagePack.Read(new MemoryStream(MessagePack.Take(stream, length)));
+            }
+            catch (IOException) { return null; }
+        }
     }
 
     /// <summary>As much of MessagePack as the protocol needs. It writes only the widest forms.</summary>

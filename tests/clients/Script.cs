@@ -2,7 +2,11 @@
 using System;
 using System.Collections.Generic;
 using Paceline;
-using Map = System.Collections.Generic.Dictionary<string, object>;
+using UnityEngine;
+
+// Names that a Unity project has already.
+namespace UnityEngine { enum Space { World, Self } }
+class Map : Dictionary<string, object> { }
 
 static class Script
 {
@@ -21,8 +25,8 @@ static class Script
 
     static void Main(string[] arguments)
     {
-        var observations = Space.Dict(new Map { { "v", Space.Box(new[] { 2 }) }, { "n", Space.Discrete(9) } });
-        var actions = Space.Tuple(Space.Discrete(3, -200), Space.Box(new[] { 1f }, new[] { 2f }));
+        var observations = Spaces.Dict(new Map { { "v", Spaces.Box(new[] { 2 }) }, { "n", Spaces.Discrete(9) } });
+        var actions = Spaces.Tuple(Spaces.Discrete(3, -200), Spaces.Box(new[] { 1f }, new[] { 2f }));
         var client = new Client(arguments[0], observations, actions, new Options { Masks = true });
 
         Show(client.Start(Seen(1), Mask));
@@ -33,7 +37,10 @@ static class Script
         Dictionary<string, Choice> scene = null;
         while (scene == null) scene = client.Receive(wait: false);
         Show(scene["b"]);
-        try { client.Start(Seen(float.NaN), Mask); }
+        var flawed = new Step { Observation = Seen(float.NaN), Mask = Mask };
+        client.Send(new Dictionary<string, Step> { { "c", flawed } });
+        client.Send(new Dictionary<string, Step> { { "d", start } });
+        try { client.Receive(); }
         catch (RefusedException error) { Console.WriteLine("true " + error.Message); }
         client.Start(Seen(4), Mask);
         Pause();
@@ -41,6 +48,11 @@ static class Script
         Show(client.Start(Seen(6), Mask));
         Pause();
         try { client.Step(Seen(7), 1, mask: Mask); }
-        catch (RunOverException) { Console.WriteLine("true"); }
+        catch (RunOverException)
+        {
+            // A game loop calls again, and must not wait for a server.
+            try { client.Start(Seen(8), Mask); }
+            catch (RunOverException) { Console.WriteLine("true"); }
+        }
     }
 }
