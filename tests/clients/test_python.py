@@ -94,6 +94,12 @@ def test_episodes_that_went_with_a_connection_are_played_again_in_both_halves():
         assert len(stubs[1].stream.finished) == 8
 
 
+def test_each_environment_keeps_its_own_time_limit():
+    envs = [gym.make("MountainCar-v0", max_episode_steps=limit) for limit in (3, 5)]
+    with Stub() as stub:
+        assert play(envs, stub.address, episodes=2) == [-3, -5]
+
+
 def test_one_environment_cannot_stand_for_several():
     with pytest.raises(ValueError, match="each a separate object"):
         play([Lasting(2)] * 2)

@@ -7,19 +7,20 @@ import ssl
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 import trustme
 import websockets
-from paceline_client import Client
+from paceline_client import Client, Step
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from paceline import UsageError
+from paceline import RunError, UsageError
 from paceline.server import limits, server
 from paceline.server.hub import Hub
 from paceline.server.network import Network, read_token
 from tests.envs.processes import PATIENCE
-from tests.server.running import BOX, TWO, Raw, Stub, greeted, hello, steps
+from tests.server.running import BOX, TWO, Echo, Raw, Stub, greeted, hello, steps
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "", "::", "192.0.2.1", "example.invalid"])
@@ -178,3 +179,16 @@ def test_a_client_cannot_flood_the_log_or_send_it_control_codes():
     with Stub() as stub:
         stub.call(lambda: [stub.server.log("a\x1b[2J\nb") for _ in range(100)])
     assert stub.log == ["a [2J b"] * 5
+
+
+def test_an_action_that_is_not_finite_ends_the_run_and_reaches_no_client(monkeypatch):
+    monkeypatch.setattr(Echo, "act", lambda *_, **__: [np.float32([[0, np.nan]])])
+    stub = Stub()
+    with Client(stub.address, BOX, BOX) as agent:
+        agent.send({0: Step([0, 0])})
+        while stub.call(lambda: stub.server.hub.failure) is None:
+            assert agent.receive(timeout=0) is None
+        stub.stop()
+        assert agent.receive() == {0: None}
+    with pytest.raises(RunError, match="an action holds a NaN"):
+        stub.server.raise_failure()

@@ -22,7 +22,11 @@ def usable_memory() -> int:
     """Bytes that can be had without swapping, and without passing a container's limit."""
     limit = _container_limit("memory")
     available = psutil.virtual_memory().available
-    return available if limit == "max" else min(available, int(limit))
+    if limit == "max":
+        return available
+    # Cached files count towards the limit too, but they give way.
+    usage = dict(map(str.split, (_CONTAINER / "memory.stat").read_text().splitlines()))
+    return min(available, int(limit) - int(usage["anon"]) - int(usage["shmem"]))
 
 
 def processor() -> str:

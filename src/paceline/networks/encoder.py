@@ -47,7 +47,7 @@ class Image(eqx.Module):
     def __init__(self, leaf: Box, axes: tuple[int, int], history: int, key: Array) -> None:
         height, width = (leaf.shape[axis] for axis in axes)
         self.cnn = CNN(height, width, history * math.prod(leaf.shape) // (height * width), key)
-        self.axes, self.brightest = axes, _brightest(leaf) or 1.0
+        self.axes, self.brightest = axes, _brightest(leaf)
 
     def __call__(self, values: Array) -> Array:
         return self.cnn(values, self._as_images)
@@ -79,8 +79,12 @@ class Custom(eqx.Module):
     arrays: PyTree
     rest: tuple[Any, ...] = eqx.field(static=True)
     structure: Any = eqx.field(static=True)
+    brightest: tuple[float | None, ...] = eqx.field(static=True)  # None for a leaf of indices
 
-    def __init__(self, module: Callable[[PyTree], Array]) -> None:
+    def __init__(self, module: Callable[[PyTree], Array], space: Space) -> None:
+        self.brightest = tuple(
+            None if _holds_indices(leaf) else _brightest(leaf) for _, leaf in spaces.leaves(space)
+        )
         self.arrays, rest = eqx.partition(module, eqx.is_inexact_array)
         leaves, self.structure = jax.tree.flatten(rest)
         if any(eqx.is_array(leaf) for leaf in leaves):
@@ -92,15 +96,15 @@ class Custom(eqx.Module):
 
     def __call__(self, observations: PyTree) -> Array:
         module = eqx.combine(self.arrays, jax.tree.unflatten(self.structure, self.rest))
-        return Flatten()(jax.vmap(module)(observations))
+        leaves, structure = jax.tree.flatten(observations)
+        pairs = zip(leaves, self.brightest, strict=True)
+        given = [x if full is None else x.astype(jnp.float32) / full for x, full in pairs]
+        return Flatten()(jax.vmap(module)(jax.tree.unflatten(structure, given)))
 
 
 class Encoder(eqx.Module):
     body: Standard | Custom
-    # For each leaf: the number of axes of one observation, and what a full pixel reads. An
-    # `Image` takes its leaf as it is stored, and converts a part at a time.
-    ranks: tuple[int, ...] = eqx.field(static=True)
-    brightest: tuple[float | None, ...] = eqx.field(static=True)
+    rank: int = eqx.field(static=True)  # the axes of one observation's first leaf
     width: int = eqx.field(static=True)
 
     def __init__(
@@ -110,17 +114,14 @@ class Encoder(eqx.Module):
         if custom is None:
             self.body = Standard(space, history, key)
         else:
-            self.body = Custom(custom(seen, as_default_key(key)))
+            self.body = Custom(custom(seen, as_default_key(key)), space)
 
         frames = () if history == 1 else (history,)
         leaves = [leaf for _, leaf in spaces.leaves(space)]
         shapes = [(*frames, *spaces.shape_of(leaf)) for leaf in leaves]
-        self.ranks = tuple(len(shape) for shape in shapes)
-        self.brightest = tuple(
-            None if custom is None and _is_image(leaf) else _brightest(leaf) for leaf in leaves
-        )
+        self.rank = len(shapes[0])
         examples = (
-            jax.ShapeDtypeStruct((1, *shape), _input_dtype(leaf))
+            jax.ShapeDtypeStruct((1, *shape), np.int32 if _holds_indices(leaf) else np.float32)
             for shape, leaf in zip(shapes, leaves, strict=True)
         )
         features = jax.eval_shape(lambda b, x: b(x), self.body, spaces.assemble(space, examples))
@@ -128,17 +129,16 @@ class Encoder(eqx.Module):
 
     def __call__(self, observations: PyTree) -> Array:
         """Encode observations that have any number of batch axes."""
-        leaves, structure = jax.tree.flatten(observations)
-        batch = leaves[0].shape[: leaves[0].ndim - self.ranks[0]]
-        rows = []
-        for leaf, brightest in zip(leaves, self.brightest, strict=True):
-            merged = leaf.reshape(math.prod(batch), *leaf.shape[len(batch) :])
-            rows.append(merged if brightest is None else merged.astype(jnp.float32) / brightest)
-        return self.body(jax.tree.unflatten(structure, rows)).reshape(*batch, self.width)
+        first = jax.tree.leaves(observations)[0]
+        batch = first.shape[: first.ndim - self.rank]
+        rows = jax.tree.map(
+            lambda leaf: leaf.reshape(math.prod(batch), *leaf.shape[len(batch) :]), observations
+        )
+        return self.body(rows).reshape(*batch, self.width)
 
 
 def _part_for(leaf: spaces.Leaf, history: int, key: Array) -> Flatten | OneHot | Image:
-    if isinstance(leaf, Discrete | MultiDiscrete):
+    if _holds_indices(leaf):
         starts, counts = spaces.choices(leaf)
         return OneHot(tuple(starts.tolist()), tuple(counts.tolist()))
     if isinstance(leaf, Box) and (axes := spaces.image_axes(leaf)):
@@ -146,20 +146,11 @@ def _part_for(leaf: spaces.Leaf, history: int, key: Array) -> Flatten | OneHot |
     return Flatten()
 
 
-def _is_image(leaf: spaces.Leaf) -> bool:
-    return isinstance(leaf, Box) and bool(spaces.image_axes(leaf))
+def _holds_indices(leaf: spaces.Leaf) -> bool:
+    return isinstance(leaf, Discrete | MultiDiscrete)
 
 
-def _brightest(leaf: spaces.Leaf) -> float | None:
-    """What to divide a leaf by on its way to float32, or None if it holds indices."""
-    if isinstance(leaf, Discrete | MultiDiscrete):
-        return None
-    return (
-        max(float(leaf.high.max()), 1.0)
-        if isinstance(leaf, Box) and spaces.is_pixels(leaf)
-        else 1.0
-    )
-
-
-def _input_dtype(leaf: spaces.Leaf) -> type:
-    return np.int32 if _brightest(leaf) is None else np.float32
+def _brightest(leaf: spaces.Leaf) -> float:
+    """What a full pixel reads, or 1 if the leaf has no pixels."""
+    is_pixels = isinstance(leaf, Box) and spaces.is_pixels(leaf)
+    return max(float(leaf.high.max()), 1.0) if is_pixels else 1.0

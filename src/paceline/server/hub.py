@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from paceline.core import spaces
-from paceline.core.errors import UsageError
+from paceline.core.errors import UsageError, not_finite
 from paceline.server import limits
 from paceline.server.limits import Refused
 from paceline.streams.actor import Arrivals
@@ -152,10 +152,14 @@ class Hub:
 
     def _as_data(self, chosen: list[np.ndarray]) -> list[Any]:
         space = self.stream.spec.action_space
-        parts = [
-            (values if np.dtype(leaf.dtype).kind == "f" else values.astype(int)).tolist()
-            for leaf, values in zip(self._action_leaves, chosen, strict=True)
-        ]
+        parts = []
+        for leaf, values in zip(self._action_leaves, chosen, strict=True):
+            # Weights can go bad an update before the loss shows it, and a robot would obey.
+            if values.dtype.kind == "f" and not np.isfinite(values).all():
+                raise not_finite("an action")
+            parts.append(
+                (values if np.dtype(leaf.dtype).kind == "f" else values.astype(int)).tolist()
+            )
         if isinstance(space, spaces.Leaf):
             return parts[0]
         return [spaces.assemble(space, values) for values in zip(*parts, strict=True)]

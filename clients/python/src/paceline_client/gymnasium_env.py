@@ -59,9 +59,10 @@ def play(
     if not envs or len(set(map(id, envs))) < len(envs):
         raise ValueError("play needs one or more environments, each a separate object.")
     players = [_Player(each, None if seed is None else seed + i) for i, each in enumerate(envs)]
+    limits = [getattr(each.spec, "max_episode_steps", None) or 0 for each in envs]
     defaults: dict[str, Any] = {
         "masks": players[0].has_masks,
-        "max_episode_steps": getattr(envs[0].spec, "max_episode_steps", None),
+        "max_episode_steps": max(limits) if all(limits) else None,
     }
     returns: list[float] = []
     spaces = (envs[0].observation_space, envs[0].action_space)
