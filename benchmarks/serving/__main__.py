@@ -16,8 +16,8 @@ from .servers import echo_server, training_server
 class Workload(NamedTuple):
     connections: int
     agents: int  # on each
-    floor: float
-    goal: float
+    floor: float = 0  # none
+    goal: float = 0
     messages: int = 1  # in flight on each
 
 
@@ -25,7 +25,7 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "32-connections": Workload(32, 1, 0.15, 0.4),
     "64-agents": Workload(1, 64, 0.5, 0.8, messages=2),  # as `paceline_client.play` sends them
-    "64-agents-at-once": Workload(1, 64, 0, 0),
+    "64-agents-at-once": Workload(1, 64),
     "one-agent": Workload(1, 1, 0.3, 0.6),
 }
 
@@ -88,10 +88,11 @@ def main() -> int:
             Measured(*map(median, zip(*side, strict=True))) for side in zip(*rounds, strict=True)
         )
         all_hold &= median(ratios) >= workload.floor
+        aims = " | ".join(f"{aim:.0%}" if aim else "" for aim in (workload.floor, workload.goal))
         print(
             f"| {name} | {ours.per_second:,.0f} | {theirs.per_second:,.0f} "
-            f"| {median(ratios):.0%} ({min(ratios):.0%}-{max(ratios):.0%}) | {workload.floor:.0%} "
-            f"| {workload.goal:.0%} | {1e3 * ours.p50:.2f} ms | {1e3 * ours.p99:.2f} ms |",
+            f"| {median(ratios):.0%} ({min(ratios):.0%}-{max(ratios):.0%}) | {aims} "
+            f"| {1e3 * ours.p50:.2f} ms | {1e3 * ours.p99:.2f} ms |",
             flush=True,
         )
     return 0 if all_hold else 1

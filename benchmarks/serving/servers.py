@@ -1,7 +1,6 @@
 """Starting the servers that are measured."""
 
 import json
-import signal
 import subprocess
 import sys
 import tempfile
@@ -27,7 +26,7 @@ def _started(arguments: list[str], folder: Path) -> Iterator[Running]:
         try:
             yield Running(port, process.pid, folder / "reports")
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()  # a background job ignores SIGINT
             copier.wait()
 
 

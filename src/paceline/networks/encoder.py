@@ -152,5 +152,6 @@ def _holds_indices(leaf: spaces.Leaf) -> bool:
 
 def _brightest(leaf: spaces.Leaf) -> float:
     """What a full pixel reads, or 1 if the leaf has no pixels."""
-    is_pixels = isinstance(leaf, Box) and spaces.is_pixels(leaf)
-    return max(float(leaf.high.max()), 1.0) if is_pixels else 1.0
+    if isinstance(leaf, Box) and spaces.is_pixels(leaf):
+        return max(float(leaf.high.max()), 1.0)
+    return 1.0
