@@ -1,5 +1,6 @@
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -7,7 +8,7 @@ import pytest
 
 from paceline import EnvError, UsageError
 from paceline.server.launcher import RESTARTS, Launcher
-from tests.envs.processes import eventually
+from tests.envs.processes import eventually, started
 
 
 def launcher(code, log=print):
@@ -48,3 +49,18 @@ def test_stopping_ends_a_stubborn_simulator_and_its_children(monkeypatch):
 def test_a_missing_program_is_named():
     with pytest.raises(UsageError, match="Cannot launch no-such-simulator"):
         Launcher("no-such-simulator --fast", {}, print).start(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's kernel can do it")
+def test_a_simulator_does_not_outlive_a_killed_server():
+    code = "from paceline.server.launcher import *; each = Launcher('sleep 600', {}, print); "
+    with started("-c", code + "each.start(1); print(flush=True); time.sleep(600)") as server:
+        server.stdout.readline()
+        (simulator,) = psutil.Process(server.pid).children()
+    assert eventually(lambda: is_gone(simulator))
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

@@ -1,4 +1,4 @@
-"""A Python process of our own, which ends when its parent does, with all that it has started."""
+"""A process that ends when its parent does, with all that it has started."""
 
 import importlib
 import os
@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Self
 
 # Unlike multiprocessing's spawn, this does not run the user's script again.
 _START = (
@@ -20,26 +21,36 @@ _START = (
 
 class Subprocess:
     def __init__(
-        self, module: str, descriptors: Sequence[int], variables: Mapping[str, str]
+        self, command: Sequence[str], variables: Mapping[str, str], descriptors: Sequence[int] = ()
     ) -> None:
-        """Calls `main(*descriptors)` of the module. The user's own variables win over these."""
-        self._lifeline, theirs = socket.socketpair()  # nothing is ever sent on it
-        with theirs:
-            inherited = (theirs.fileno(), *descriptors)
-            given = " ".join(map(str, (module, os.getpid(), *inherited)))
+        lifeline, theirs = socket.socketpair()  # nothing is ever sent on it
+        with lifeline, theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, given, *sys.path],
-                pass_fds=inherited,
+                command,
+                pass_fds=(theirs.fileno(), *descriptors),
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # what an environment prints must not get among the JSON lines
-                env={**variables, **os.environ},
+                env=variables,
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
-        self.pid = self._process.pid
+            self.pid = self._process.pid
+            _kill_at_hang_up(theirs, self.pid)
+            self._lifeline = lifeline.dup()
+
+    @classmethod
+    def calling(cls, module: str, descriptors: Sequence[int], variables: Mapping[str, str]) -> Self:
+        """Calls `main(*descriptors)` of the module. The user's own variables win over these."""
+        given = " ".join(map(str, (module, os.getpid(), *descriptors)))
+        command = [sys.executable, "-u", "-c", _START, given, *sys.path]
+        return cls(command, {**variables, **os.environ}, descriptors)
 
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self._process.poll() == 0
 
     @property
     def ending(self) -> str:
@@ -50,41 +61,46 @@ class Subprocess:
     def terminate(self) -> None:
         self._process.terminate()
 
-    def reap(self, deadline: float) -> None:
-        """Wait for it until this time on the monotonic clock, and then kill what is left."""
-        if self._lifeline.fileno() < 0:  # its number may be another process's by now
-            return
+    def signal_group(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+    def wait(self, deadline: float) -> None:
+        """Until it ends, or until this time on the monotonic clock."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(max(0, deadline - time.monotonic()))
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
+
+    def reap(self, deadline: float = 0) -> None:
+        """Wait for it, and then kill what is left."""
+        if self._lifeline.fileno() < 0:  # its number may be another process's by now
+            return
+        self.wait(deadline)
+        self.signal_group(signal.SIGKILL)
         self._process.wait()
         self._lifeline.close()
 
 
+def _kill_at_hang_up(end: socket.socket, group: int) -> None:
+    """The kernel does it, so it works on any program, and on one that is stuck holding the GIL."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def _begin(module: str, *numbers: str) -> None:
-    parent, lifeline, *descriptors = map(int, numbers)
-    _follow(parent, lifeline)
-    for descriptor in (lifeline, *descriptors):
+    parent, *descriptors = map(int, numbers)
+    threading.Thread(target=_follow, args=[parent], daemon=True).start()
+    for descriptor in descriptors:
         os.set_inheritable(descriptor, False)  # or a simulator's process would hold them open
     importlib.import_module(module).main(*descriptors)
 
 
-def _follow(parent: int, lifeline: int) -> None:
-    """End, with any simulator, when the parent does, even in a step that never returns."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        time.sleep(1)  # one that is not stuck closes its environments meanwhile
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":
-        import fcntl
-
-        # The kernel kills this process group when the other end closes. Unlike the thread, that
-        # needs no GIL, which a stuck C extension may be holding.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+def _follow(parent: int) -> None:
+    """For where the kernel does not end it, or a fork of the parent still holds the lifeline."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    time.sleep(1)  # one that is not stuck closes its environments meanwhile
+    os.killpg(0, signal.SIGKILL)

@@ -41,7 +41,7 @@ class Worker:
         self._channel = Channel(our_input, our_output)
         with closing(Channel(their_input, their_output)):
             descriptors = (their_input, their_output, board_descriptor)
-            self._process = Subprocess("paceline.envs.worker", descriptors, _ONE_THREAD)
+            self._process = Subprocess.calling("paceline.envs.worker", descriptors, _ONE_THREAD)
         self._unanswered, self._is_step, self._deadline = 0, False, 0.0
         self._patience = patience
         self.rows = range(1)

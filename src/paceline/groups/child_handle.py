@@ -20,7 +20,9 @@ class Child:
         """It is held to `cores`, so that its run picks threads and workers for those alone."""
         self.connection, theirs = Pipe()
         with theirs:
-            self._process = Subprocess(child.__name__, [theirs.fileno()], _SHARED_ACCELERATOR)
+            self._process = Subprocess.calling(
+                child.__name__, [theirs.fileno()], _SHARED_ACCELERATOR
+            )
         self.cores, self._deadline = cores, 0.0
         if hasattr(os, "sched_setaffinity"):
             with suppress(OSError):

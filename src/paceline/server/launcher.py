@@ -3,13 +3,12 @@
 import os
 import shlex
 import signal
-import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from paceline.core.errors import EnvError, UsageError
+from paceline.core.processes import Subprocess
 
 RESTARTS = 5  # for each copy, in a row
 _FORGIVEN_AFTER_SECONDS = 60
@@ -19,7 +18,7 @@ _SECONDS_TO_LEAVE = 2
 @dataclass
 class _Copy:
     number: int
-    process: subprocess.Popen[bytes]
+    process: Subprocess
     started: float
     crashes: int = 0
 
@@ -47,12 +46,12 @@ class Launcher:
 
     def tend(self) -> None:
         """One that exits with status 0 has finished. Any other is started again."""
-        for copy in [copy for copy in self._copies if copy.process.poll() is not None]:
+        for copy in [copy for copy in self._copies if not copy.process.is_alive]:
             self._copies.remove(copy)
-            _signal_group(copy, signal.SIGKILL)
-            if not (status := copy.process.returncode):
+            copy.process.reap()
+            if copy.process.has_succeeded:
                 continue
-            how = f"signal {-status}" if status < 0 else f"exit status {status}"
+            how = copy.process.ending
             crashes = 1 + copy.crashes * (time.monotonic() - copy.started < _FORGIVEN_AFTER_SECONDS)
             if crashes > RESTARTS:
                 raise EnvError(f"Simulator {copy.number} crashed {crashes} times, last with {how}.")
@@ -61,33 +60,19 @@ class Launcher:
 
     def stop(self, were_told: bool) -> None:
         """Those that were told that the run is over get a moment to leave by themselves."""
-        if were_told:
-            self._wait()
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            for copy in self._copies:
-                _signal_group(copy, number)
-            self._wait()
-
-    def _wait(self) -> None:
+        processes = [copy.process for copy in self._copies]
+        deadline = time.monotonic() + _SECONDS_TO_LEAVE * were_told
+        for process in processes:
+            process.wait(deadline)
+        for process in processes:
+            process.signal_group(signal.SIGTERM)
         deadline = time.monotonic() + _SECONDS_TO_LEAVE
-        for copy in self._copies:
-            with suppress(subprocess.TimeoutExpired):
-                copy.process.wait(max(0, deadline - time.monotonic()))
+        for process in processes:
+            process.reap(deadline)
 
     def _launch(self, number: int, crashes: int = 0) -> _Copy:
+        variables = os.environ | self._variables | {"PACELINE_COPY": str(number)}
         try:
-            process = subprocess.Popen(
-                self._command,
-                env=os.environ | self._variables | {"PACELINE_COPY": str(number)},
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what it prints must not get among the JSON lines
-                start_new_session=True,  # Ctrl-C is for the server to handle
-            )
+            return _Copy(number, Subprocess(self._command, variables), time.monotonic(), crashes)
         except OSError as error:
             raise UsageError(f"Cannot launch {self._command[0]}: {error.strerror}.") from None
-        return _Copy(number, process, time.monotonic(), crashes)
-
-
-def _signal_group(copy: _Copy, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(copy.process.pid, number)
