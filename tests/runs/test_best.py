@@ -8,6 +8,7 @@ import pytest
 
 import paceline as pl
 from paceline.loops.episodes import Played
+from paceline.policy import storage
 from paceline.runs import best
 from paceline.storage.location import Location
 from tests.envs import toys
@@ -46,9 +47,12 @@ def test_it_keeps_the_highest_score_in_a_tenth_of_the_time(monkeypatch):
     assert pl.load("best.safetensors").origin.score == 7
 
 
-@pytest.mark.parametrize(("last_return", "kept_steps"), [(9, 1), (None, 1), (50, 2)])
+@pytest.mark.parametrize(
+    ("last_return", "is_hurried", "kept_steps"),
+    [(9, False, 1), (None, False, 1), (50, False, 2), (50, True, 1)],
+)
 def test_a_last_policy_that_there_is_no_time_for_is_judged_by_training(
-    last_return, kept_steps, monkeypatch
+    last_return, is_hurried, kept_steps, monkeypatch
 ):
     examiner, policy = Scripted([200]), untrained_for(toys.Count)
     monkeypatch.setattr(best.time, "perf_counter", lambda: examiner.now)
@@ -60,7 +64,7 @@ def test_a_last_policy_that_there_is_no_time_for_is_judged_by_training(
 
     resumed = best.Best(Location.of("best.safetensors"), examiner, 100, pytest.fail)
     policy.origin = msgspec.structs.replace(policy.origin, steps=2)
-    resumed.finish(policy, last_return, is_hurried=True)
+    resumed.finish(policy, last_return, is_hurried)
     assert pl.load("best.safetensors").origin.steps == kept_steps
 
 
@@ -115,3 +119,13 @@ def test_an_environment_that_allows_no_second_copy_still_gets_a_best_policy(monk
         assert ("No more candidates" in capsys.readouterr().err) == bool(settings)
         assert pl.load(run.path, checkpoint="best").origin.training_return == 3
         Path("taken").unlink()
+
+
+def test_resuming_a_finished_run_leaves_its_best_policy():
+    options = {"steps": 600, "out": "run", "resume": True, "quiet": True}
+    pl.train("jax/CartPole-v1", "a2c", **options)
+    file, kept = Location.of("run/best.safetensors"), pl.load("run")
+    origin = msgspec.structs.replace(kept.origin, steps=1, score=480.0, training_return=0.0)
+    storage.write(file, kept.learner, kept.state, kept.clock, origin)
+    pl.train("jax/CartPole-v1", "a2c", **options)
+    assert pl.load("run", checkpoint="best").origin.score == 480

@@ -85,6 +85,8 @@ class Best:
 
     def finish(self, policy: Policy, recent_return: float | None, is_hurried: bool) -> None:
         self._under_way = None
+        if is_hurried and self._marks.score is not None:
+            return  # the run may go on, and later policies must then beat this score
         if self._examiner and not is_hurried and self._allowance >= (self._cost or math.inf):
             self._take_up(lambda: policy, recent_return)
             self.work()

@@ -44,10 +44,11 @@ class Trainer:
 
     def train(self, examiner: Examiner | None = None) -> Run:
         job, ending = self._job, self._ending()
+        had_ended = ending is not None and job.checkpoint is not None
         if ending in ("stop_at", "episodes"):
             self._display.say(f"The run has met its {ending}. To go on: --set {ending}=none")
         with closing(self._open_recorder(examiner)) as recorder:
-            if job.folder and (ending is None or job.checkpoint is None):
+            if job.folder and not had_ended:
                 (job.folder.location / names.CONFIG).write(job.config.as_toml().encode())
             try:
                 while ending is None:
@@ -57,7 +58,7 @@ class Trainer:
             except BaseException as failure:
                 recorder.salvage(failure)
                 raise
-            return self._conclude(recorder, ending)
+            return self._conclude(recorder, ending, had_ended)
 
     def _open_recorder(self, examiner: Examiner | None) -> Recorder:
         job, folder, display = self._job, self._job.folder, self._display
@@ -115,12 +116,12 @@ class Trainer:
         steps, episodes = (loop.steps, loop.episodes) if progress.at_update else (0, 0)
         return self._finish.reached(steps, episodes, progress.solved_at, loop.is_exhausted)
 
-    def _conclude(self, recorder: Recorder, ending: Ending) -> Run:
+    def _conclude(self, recorder: Recorder, ending: Ending, had_ended: bool) -> Run:
         status, folder = self._monitor.status(), self._job.folder
         policy = recorder.checkpoint()
         if self._monitor.has_news:  # after the checkpoint, since an unbroken run has no such report
             wants_more(self._callback, recorder.report())
-        recorder.finish(policy, is_hurried=ending in CUT_SHORT)
+        recorder.finish(policy, is_hurried=had_ended or ending in CUT_SHORT)
         self._display.farewell(REASONS[ending], status)
         return Run(
             policy,
