@@ -2,6 +2,7 @@ import pytest
 
 from paceline.core.errors import UsageError
 from paceline.storage.location import Location
+from tests.cli.calling import paceline
 
 
 @pytest.mark.parametrize("store", ["", "memory://"])
@@ -21,3 +22,9 @@ def test_a_password_is_in_no_message():
     )
     with pytest.raises(UsageError, match=r"nowhere://ann:\*\*\*@host"):
         Location.of("nowhere://ann:secret@host")
+    run = "memory://ann:secret@host/run"
+    train = f"train jax/CartPole-v1 --algo a2c --steps 400 --json --out {run}"
+    others = f"eval {run} --json --against {run}", f"plot {run}", f"plot {run}/absent"
+    for command, status in zip((train, train, *others), (0, 2, 0, 0, 2), strict=True):
+        result = paceline(command)
+        assert (result.status, "secret" in result.out + result.err) == (status, False), command

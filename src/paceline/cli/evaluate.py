@@ -8,7 +8,7 @@ import typer
 from paceline.cli import options
 from paceline.cli.options import Count, as_keywords, option, read_value
 from paceline.cli.output import json_lines
-from paceline.core.errors import UsageError
+from paceline.core.errors import UsageError, without_password
 
 if TYPE_CHECKING:
     from paceline.policy.storage import Origin
@@ -57,6 +57,7 @@ def evaluate(
     if video_episodes is not None and video is None:
         raise UsageError("--video-episodes needs --video FILE.")
     values = _values_to_vary(vary or [])
+    labels = without_password(run), without_password(against or "")
     with json_lines(json) as emit:
         from paceline.cli import scores
         from paceline.evaluation.entrants import enter
@@ -67,16 +68,20 @@ def evaluate(
         if against is not None:
             keywords["against"] = theirs = enter(against, against_checkpoint or checkpoint, *code)
             if _trained_on(ours.origin) != _trained_on(theirs.origin):
-                note = f"The runs were trained on different tasks. Both play in that of {run}."
+                note = (
+                    f"The runs were trained on different tasks. Both play in that of {labels[0]}."
+                )
                 print(note if env is None else f"Both runs play in {env}.", file=sys.stderr)
         rows = []
         for row in variants(ours, values, **keywords):
             rows.append(row)
             if values:
                 emit(scores.row_as_data(row))
-        labels = run, against or ""
         if against_checkpoint not in (None, checkpoint):
-            labels = f"{run} ({checkpoint or 'latest'})", f"{against} ({against_checkpoint})"
+            labels = (
+                f"{labels[0]} ({checkpoint or 'latest'})",
+                f"{labels[1]} ({against_checkpoint})",
+            )
         scores.show(rows, labels, sys.stderr if json else sys.stdout)
         for line in scores.closing_lines(rows):
             emit(line)

@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from paceline.core.errors import without_password
 from paceline.core.stop import COMPILER_THREAD
 
 FAILED, BAD_USAGE, OUT_OF_TIME, SIGNALLED = 1, 2, 3, 128
@@ -28,7 +29,8 @@ _SUMMARY = {
 
 def summary(run: Any) -> dict[str, Any]:
     path = getattr(run, "path", None)
-    return {"run": path and str(path)} | {k: getattr(run, k, none) for k, none in _SUMMARY.items()}
+    facts = {name: getattr(run, name, none) for name, none in _SUMMARY.items()}
+    return {"run": path and without_password(path)} | facts
 
 
 def exit_as(run: Any) -> None:

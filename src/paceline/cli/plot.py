@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from paceline.cli.options import option
+from paceline.core.errors import without_password
 
 
 def plot(
@@ -28,4 +29,4 @@ def plot(
 
     plotting.plot(runs, out=out, metric=metric, x=x)
     if out is not None:
-        print(f"Wrote {out}", file=sys.stderr)
+        print(f"Wrote {without_password(out)}", file=sys.stderr)

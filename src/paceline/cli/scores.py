@@ -8,6 +8,7 @@ from typing import Any, TextIO
 from rich.console import Console
 from rich.table import Table
 
+from paceline.core.errors import without_password
 from paceline.evaluation.results import (
     Comparison,
     Evaluation,
@@ -51,7 +52,7 @@ def show(rows: list[Variant], names: tuple[str, str], file: TextIO) -> None:
         print(*(line.rstrip() for line in table.get().splitlines()), sep="\n", file=file)
     for row in rows:
         for video in row.run.videos + (row.comparison.against.videos if row.comparison else ()):
-            print(f"Recorded {video}", file=sys.stderr)
+            print(f"Recorded {without_password(video)}", file=sys.stderr)
 
 
 def _is_plain(row: Variant) -> bool:

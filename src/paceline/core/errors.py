@@ -1,11 +1,15 @@
 """Errors whose message is the whole story, so the command line prints no traceback for them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
 class PacelineError(Exception):
     """Base of the errors that Paceline raises on purpose."""
+
+    def __str__(self) -> str:
+        return without_password(super().__str__())
 
 
 class UsageError(PacelineError, ValueError):
@@ -22,6 +26,11 @@ class DivergedError(RunError):
 
 class EnvError(RunError):
     """An environment failed. If it raised in a worker, the message holds its traceback."""
+
+
+def without_password(text: object) -> str:
+    """For whatever is shown or stored, and may hold a URL."""
+    return re.sub(r"(://[^/:@\s]*:)[^/\s]*@", r"\1***@", str(text))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

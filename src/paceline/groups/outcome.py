@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import cloudpickle
 import jax
 
+from paceline.core.errors import without_password
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
 from paceline.learner.threads import start_backend
 from paceline.policy.policy import Policy
@@ -77,7 +78,7 @@ class Group:
         # Seeds take turns, so their speeds do not add up. This is one seed's.
         speeds = [run["steps_per_second"] for run in runs]
         return {
-            "run": self.path and str(self.path),
+            "run": self.path and without_password(self.path),
             **{name: sum(run[name] for run in runs) for name in summed},
             "seconds": self.seconds,
             "steps_per_second": fmean(speeds or [0.0]),

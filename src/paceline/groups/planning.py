@@ -1,12 +1,12 @@
 """All that is settled before a group's seeds start: its settings, its folder and its seeds."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 
-from paceline.core.errors import UsageError
+from paceline.core.errors import UsageError, without_password
 from paceline.groups.folder import as_recorded, claim
 from paceline.runs import resuming
 from paceline.runs.config import Config, RunSettings
@@ -26,6 +26,9 @@ class GroupSettings(RunSettings):
     seeds: SeedCount
     # The policy that --from named, for the seeds that only start after a resume.
     started_from: str | None = None
+
+    def storable(self) -> Self:
+        return replace(self, started_from=self.started_from and without_password(self.started_from))
 
 
 class Plan(NamedTuple):
@@ -77,12 +80,19 @@ def _new(order: Order) -> Config:
     if order.parent is None:
         return order.resolved(GroupSettings)
     parent = Parent.open(order.parent, order.checkpoint)
-    file = parent.location.shown if parent.location.system else parent.location.path
-    inherited = parent.inherited() | {"started_from": file}
+    inherited = parent.inherited() | {"started_from": _full_name(parent)}
     return order.resolved(GroupSettings, inherited, fine_tunes=True)
 
 
+def _full_name(parent: Parent) -> str:
+    return parent.location.shown if parent.location.system else parent.location.path
+
+
 def _continued(order: Order, stored: dict[str, Any], has_begun: bool) -> Config:
+    if ":***@" in stored.get("started_from", ""):
+        if order.parent is None:
+            raise UsageError("The password in this group's --from was not stored. Pass it again.")
+        stored = stored | {"started_from": _full_name(Parent.open(order.parent, order.checkpoint))}
     config = order.resolved(GroupSettings, stored)
     if has_begun:  # here, as a seed that has yet to start would take any settings
         then = as_recorded(stored, config)

@@ -32,7 +32,9 @@ def run_group(order: Order, quiet: bool, callback: Callback | None) -> Group:
             parcel = Parcel.of(order, config)
         crew = Crew(settings.seeds, settings.threads, stop, settings.time_limit)
         if folder:
-            stack.enter_context(recorded(config, folder / SETTINGS))
+            stack.enter_context(
+                recorded(replace(config, run=settings.storable()), folder / SETTINGS)
+            )
         stack.enter_context(closing(crew))
         display = Display(settings.steps * settings.seeds, settings.time_limit, quiet)
         stack.enter_context(display)
@@ -74,7 +76,7 @@ class _Seeds:
     def assignment(self, seed: int, parcel: Parcel) -> Assignment:
         order = Order({}, {}, parent=self._settings.started_from, save=False)
         if self._folder:  # `plan` has refused a group that is not to be resumed
-            out = str(names.seed_folder(self._folder, seed))
+            out = names.seed_folder(self._folder, seed).for_users
             order = replace(order, out=out, resume=True, save=True)
         return Assignment(
             partial(_train_seed, parcel, seed, order),

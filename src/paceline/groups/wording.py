@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from paceline.core.errors import without_password
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
 from paceline.envs.sources import is_code
 from paceline.runs.config import Config
@@ -21,7 +22,7 @@ def command(words: str, path: object, config: Config) -> str:
     """A stored file never imports code, so a command that reads one names any again."""
     named = {" ": config.source.name, " --algo ": config.algorithm, " --encoder ": config.encoder}
     code = "".join(flag + shlex.quote(x) for flag, x in named.items() if x and is_code(x))
-    return f"paceline {words} {shlex.quote(str(path))}{code}"
+    return f"paceline {words} {shlex.quote(without_password(path))}{code}"
 
 
 class Errors:

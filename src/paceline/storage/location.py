@@ -1,7 +1,6 @@
 """A file or a folder, on a disk or behind an fsspec URL."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,13 @@ from typing import Any, BinaryIO, Self
 
 import fsspec
 
-from paceline.core.errors import PacelineError, RunError, UsageError, missing_extra
+from paceline.core.errors import (
+    PacelineError,
+    RunError,
+    UsageError,
+    missing_extra,
+    without_password,
+)
 
 _DRAFT = ".draft"
 
@@ -37,10 +42,10 @@ class Location:
                 text, skip_instance_cache=True, use_listings_cache=False
             )
         except ImportError as error:
-            is_s3, text = text.startswith("s3"), _without_password(text)
+            is_s3, text = text.startswith("s3"), without_password(text)
             raise missing_extra(text, "s3") if is_s3 else UsageError(f"{text}: {error}") from None
         except ValueError as error:
-            raise UsageError(f"Cannot open {_without_password(text)}: {error}") from None
+            raise UsageError(f"Cannot open {without_password(text)}: {error}") from None
         return cls(system, str(path).rstrip("/"), text.rstrip("/"))
 
     def __truediv__(self, name: str) -> "Location":
@@ -48,7 +53,7 @@ class Location:
         return Location(self.system, f"{self.path}/{name}", shown)
 
     def __str__(self) -> str:
-        return _without_password(self.shown) if self.system else self.shown
+        return without_password(self.shown)
 
     @property
     def for_users(self) -> Path | str:
@@ -173,7 +178,3 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(folder)
         finally:
             os.close(folder)
-
-
-def _without_password(url: str) -> str:
-    return re.sub(r"(://[^/:@]*:)[^/]*@", r"\1***@", url)

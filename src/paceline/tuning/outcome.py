@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from paceline.core.errors import UsageError
+from paceline.core.errors import UsageError, without_password
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
 from paceline.storage.location import Location
 
@@ -94,8 +94,8 @@ class Study:
     def as_data(self) -> dict[str, Any]:
         states, best = [trial.state for trial in self.trials], self.best
         return {
-            "study": str(self.path),
-            "config": self.config and str(self.config),
+            "study": without_password(self.path),
+            "config": self.config and without_password(self.config),
             "trials": len(states),
             **{state: states.count(state) for state in ("pruned", "failed")},
             "best_trial": best and best.number,
