@@ -66,6 +66,18 @@ def test_the_arguments_of_the_run_apply_again_under_those_that_are_given():
     assert pl.evaluate(policy, name, episodes=1, workers=0, env_args={"reward": 3}).mean == 15
 
 
+def test_they_apply_to_the_class_itself_too():
+    policy = untrained_for(toys.Count, origin={"env": "Count", "env_args": {"length": 7}})
+    assert pl.evaluate(policy, toys.Count, episodes=1, workers=0).lengths == [7]
+
+
+def test_a_given_limit_beats_one_among_the_arguments_of_the_run():
+    origin = {"env": "Pendulum-v1", "env_is_id": True, "env_args": {"max_episode_steps": 3}}
+    policy = untrained_for(gym.make("Pendulum-v1"), origin=origin)
+    assert pl.evaluate(policy, episodes=1).lengths == [3]
+    assert pl.evaluate(policy, episodes=1, max_episode_steps=5).lengths == [5]
+
+
 def test_masks_are_used_and_required():
     policy = untrained_for(toys.Masked, mask_source="info")
     assert pl.evaluate(policy, toys.MaskByMethod, episodes=9, workers=0, explore=True).mean == 3

@@ -51,9 +51,9 @@ class Task:
         """In the run's own environment, what is given lies over what the run was trained with."""
         source = sources.resolve(_own_env(origin) if env is None else env)
         is_own = Path(source.name).name == Path(origin.env).name
-        if is_own and (env is None or isinstance(env, str | Path)):
-            env_args = _own_env_args(origin, env_args)
         if is_own and not source.exists_already:
+            if source.name != "<lambda>":  # which is the name of them all
+                env_args = _own_env_args(origin, env_args)
             physics = {**(origin.physics or {}), **(physics or {})}
         if left_out := [name for name in origin.physics or {} if name not in (physics or {})]:
             warnings.warn(
@@ -61,6 +61,8 @@ class Task:
                 "environment that the run made.",
                 stacklevel=2,
             )
+        if max_episode_steps is not None and source.takes_limit:
+            env_args = _without_limit(env_args or {})
         if is_own and max_episode_steps is None:
             max_episode_steps = origin.max_episode_steps
         refuse_unknown(settings or {}, _CRASH_SETTINGS, "Evaluation")
@@ -87,7 +89,8 @@ class Task:
     def changed(self, env_args: Mapping[str, Any], physics: Mapping[str, Any]) -> Self:
         given, arguments = self.settings, dict(env_args)
         if self.source.takes_limit and "max_episode_steps" in arguments:
-            given = replace(given, max_episode_steps=arguments.pop("max_episode_steps"))
+            limit = arguments.pop("max_episode_steps")
+            given = replace(given, max_episode_steps=limit, env_args=_without_limit(given.env_args))
         factors = {**(given.physics or {}), **physics} or None
         given = replace(given, env_args=given.env_args | arguments, physics=factors)
         return replace(self, settings=given)
@@ -125,6 +128,11 @@ class Task:
         limit = given.max_episode_steps if self.source.takes_limit else None
         request = given.request(Stream.EVALUATION_ENVS)
         return request._replace(copies=-(-count // rounds), max_episode_steps=limit)
+
+
+def _without_limit(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """An id also takes its limit as an argument, which would win over the setting."""
+    return {name: value for name, value in env_args.items() if name != "max_episode_steps"}
 
 
 def _own_env(origin: Origin) -> str:
