@@ -69,3 +69,11 @@ def test_a_rebuilt_study_prunes_what_is_below_the_median_but_never_the_start():
 def test_the_best_is_complete_and_has_to_beat_the_start():
     trials = [Trial(1, {}, {}, scores=[5]), Trial(0, {}, {}, scores=[5])]
     assert Record(trials=[*trials, Trial(2, {}, {}, "pruned", [9])]).best.number == 0
+
+
+def test_a_good_start_does_not_shield_a_poor_score():
+    ended = [Trial(n, {}, {}, scores=[n], progress={0: n, 1: n}) for n in range(1, 6)]
+    adviser = Adviser(space_of(pl.A2C()), ended, seed=0)
+    trial = adviser.propose(6)
+    assert adviser.is_promising(trial, Stage(0, 9.0))
+    assert not adviser.is_promising(trial, Stage(1, 2.0))

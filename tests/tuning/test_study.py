@@ -35,6 +35,7 @@ def test_a_study_survives_a_kill_and_its_best_settings_train():
     kept = json.loads(Path("s/trials.json").read_text())["trials"][summary["best_trial"]]
     assert kept["retests"] == {"1": summary["score"]}
 
+    assert "eval_episodes = 10" not in Path("s/best.toml").read_text()  # it allows a second copy
     assert paceline("train --config s/best.toml --out run").status == 0
     agent = pl.load("run").agent
     assert (agent.gamma, agent.rollout) == ([0.5, 0.25][summary["best_trial"]], 4)

@@ -34,16 +34,21 @@ def inherited(config_file: Location) -> dict[str, Any]:
     return values
 
 
-def refuse_conflicts(config: Config, earlier: dict[str, Any]) -> None:
+def conflicts(config: Config, earlier: dict[str, Any], may_change: set[str]) -> str:
+    """The first few, in words."""
     now = msgspec.json.decode(msgspec.json.encode(config.as_data()))
-    conflicts = [
+    found = [
         f"{name} is {json.dumps(then)} in the run and {json.dumps(now[name])} now"
         for name, then in earlier.items()
-        if name in now.keys() - _MAY_CHANGE and _plain(name, then) != _plain(name, now[name])
+        if name in now.keys() - may_change and _plain(name, then) != _plain(name, now[name])
     ]
-    if conflicts:
+    return "; ".join(found[:5])
+
+
+def refuse_conflicts(config: Config, earlier: dict[str, Any]) -> None:
+    if found := conflicts(config, earlier, _MAY_CHANGE):
         raise UsageError(
-            f"The run cannot be resumed with other settings: {'; '.join(conflicts[:5])}. "
+            f"The run cannot be resumed with other settings: {found}. "
             "To change them, start a new run with --from."
         )
 

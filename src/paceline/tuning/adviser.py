@@ -1,5 +1,6 @@
-"""Optuna's part: what to try next, and what to give up on."""
+"""What to try next, by Optuna, and what to give up on."""
 
+from statistics import median
 from typing import Any
 
 import optuna
@@ -17,16 +18,15 @@ class Adviser:
     """Its study lives in memory, and is rebuilt from the trials that have ended."""
 
     def __init__(self, space: Space, ended: list[Trial], seed: int) -> None:
-        self._space = space
+        self._space, self._ended = space, list(ended)
         self._asked: dict[int, optuna.Trial] = {}
         # A resumed study must not draw the first samples again.
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=_RANDOM_TRIALS, seed=(seed + 7919 * len(ended)) % 2**32
         )
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)  # it would announce the study
-        self._study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
         optuna.logging.set_verbosity(verbosity)
         for trial in ended:
             self._study.add_trial(
@@ -49,12 +49,16 @@ class Adviser:
         return Trial(number, self._space.changes(asked.params), asked.params)
 
     def is_promising(self, trial: Trial, stage: Stage) -> bool:
-        asked = self._asked[trial.number]
+        """Optuna's pruners go by a trial's best stage, but the stages measure different things."""
         trial.progress[stage.number] = stage.value
-        asked.report(stage.value, stage.number)
-        return trial.number == START or not asked.should_prune()
+        self._asked[trial.number].report(stage.value, stage.number)
+        complete = (each.progress for each in self._ended if each.state == "complete")
+        rivals = [progress[stage.number] for progress in complete if stage.number in progress]
+        is_safe = trial.number == START or len(rivals) < _TRIALS_BEFORE_PRUNING
+        return is_safe or stage.value >= median(rivals)
 
     def learn(self, trial: Trial) -> None:
+        self._ended.append(trial)
         self._study.tell(self._asked.pop(trial.number), trial.score, _state(trial))
 
     def _distributions(self, point: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """All that is settled before a study's trials start: its settings, its space and its folder."""
 
-import json
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -56,17 +55,9 @@ def plan(order: Order, stack: ExitStack) -> Plan:
     table = search_table(config.agent, config.run.search or {}, fixed=order.changes)
     space, settings = Space(config.agent, table), replace(config.run, search=table)
     config = replace(config, run=settings)
-    if stored and has_begun:
-        _refuse_conflicts(as_recorded(stored, config), config)
+    earlier = as_recorded(stored, config) if stored and has_begun else {}
+    if found := resuming.conflicts(config, earlier, _MAY_CHANGE):
+        raise UsageError(f"The study cannot be resumed with other settings: {found}.")
     if folder is None:
         folder = stack.enter_context(claimed_anew(config.source.name, f"{config.algorithm}-tune"))
     return Plan(config, settings, space, folder)
-
-
-def _refuse_conflicts(then: dict[str, Any], config: Config) -> None:
-    for name, now in json.loads(json.dumps(config.as_data())).items():
-        if name not in _MAY_CHANGE and then[name] != now:
-            raise UsageError(
-                f"The study cannot be resumed with other settings: {name} is "
-                f"{json.dumps(then[name])} in the study and {json.dumps(now)} now."
-            )

@@ -125,7 +125,7 @@ class _Search:
             config = replace(
                 self._config,
                 agent=replace(self._config.agent, **best.settings),
-                run=replace(RunSettings(**run), time_limit=None),
+                run=replace(RunSettings(**run), time_limit=None, eval_episodes=None),
             )
             text = f"# Trial {best.number} of `paceline tune`\n{config.as_toml()}"
             (self._folder.location / BEST).write(text.encode())
