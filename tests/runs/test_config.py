@@ -60,6 +60,20 @@ def test_arguments_that_toml_cannot_hold_are_left_out_with_a_note():
     assert settle(text).run.env_args is None
 
 
+def test_physics_is_overlaid_factor_by_factor():
+    config = settle("physics = {friction = 0.5}", env="Acrobot-v1", physics={"gravity": 2})
+    assert config.run.physics == {"friction": 0.5, "gravity": 2}
+
+
+def test_a_subclass_takes_its_family_s_presets_by_name_only(monkeypatch):
+    class Mine(pl.PPO): ...
+
+    monkeypatch.setattr(presets, "of", {"ppo": {"CartPole-v1": {"gamma": 0.1}}, "": {}}.get)
+    assert Mine.preset("CartPole-v1").gamma == 0.1
+    assert settle(env="CartPole-v1", algo=Mine, preset="CartPole-v1").agent.gamma == 0.1
+    assert settle(env="CartPole-v1", algo=Mine).agent.gamma == pl.PPO.gamma
+
+
 def test_a_file_saved_on_windows_is_read():
     config = settle('\ufeffenv = "Acrobot-v1"\r\n# café\r\nsteps = "1.5k"\r\n')
     assert (config.source.name, config.run.steps) == ("Acrobot-v1", 1500)

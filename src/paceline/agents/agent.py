@@ -80,9 +80,18 @@ class Agent(NetworkSettings, ABC):
     curiosity: NonNegative = setting(0.0, "weight of the ICM bonus; 0 is off")
 
     @classmethod
+    def family(cls) -> str:
+        """The built-in algorithm that this is or derives from, or else its own name."""
+        for base in cls.__mro__:
+            name = base.__name__.lower()
+            if base is not Agent and base.__module__ == f"{__package__}.{name}":
+                return name
+        return cls.__name__
+
+    @classmethod
     def preset(cls, name: str, **changes: Any) -> Self:
         """The preset for an environment, or one such as "paper", with changes."""
-        preset = presets.named(cls.__name__.lower(), name)
+        preset = presets.named(cls.family(), name)
         return cls(**{key: preset[key] for key in preset if key in cls.names()} | changes)
 
     def for_fine_tuning(self) -> dict[str, Any]:

@@ -7,9 +7,7 @@ from typing import Any, Self
 
 from paceline.core.errors import UsageError
 from paceline.runs.config import Config, RunSettings
-from paceline.runs.resolving import resolve
-
-_TABLES = ("env_args", "physics", "search")
+from paceline.runs.resolving import TABLES, resolve
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Order:
         **flags: Any,
     ) -> Self:
         """From the keywords of a public function or a command. None stands for one left out."""
-        flags |= {name: dict(flags.get(name) or {}) or None for name in _TABLES}
+        flags |= {name: dict(flags.get(name) or {}) or None for name in TABLES}
         given = {name: value for name, value in flags.items() if value is not None}
         return cls(given, settings or {}, config, out, resume, from_, checkpoint, save)
 

@@ -23,6 +23,7 @@ from paceline.networks.torso import NetworkSettings
 from paceline.runs.config import CLIENTS, FORMAT, Config, RunSettings
 from paceline.storage.location import Location
 
+TABLES = ("env_args", "physics", "search")
 # The part that falls to the learner: replay then holds each frame once, and scores stay unclipped.
 _ATARI_PREPROCESSING = {"history": 4, "clip_rewards": True}
 _CODE_FLAGS = {"env": "ENV", "algo": "--algo", "encoder": "--encoder"}
@@ -64,7 +65,7 @@ def resolve(
         raise UsageError(f"An instance is taken as given. Use {cls.__name__}.preset({preset!r}).")
     if not is_named:
         preset = presets.matching(builtin or "", source.name) if preset is None else None
-    from_preset = {} if preset is None else presets.named(builtin or cls.__name__, str(preset))
+    from_preset = {} if preset is None else presets.named(cls.family(), str(preset))
     values: dict[str, Any] = {"steps": cls.default_steps, "envs": cls.default_envs}
     values |= _ATARI_PREPROCESSING if source.is_atari else {}
     values |= inherited | from_preset if is_named else from_preset | inherited
@@ -137,10 +138,9 @@ def _source(env: Any) -> sources.Source:
 
 
 def _overlaid(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
-    """The environment's arguments take precedence one by one, like any other setting."""
-    if all(isinstance(level.get("env_args"), dict) for level in (lower, upper)):
-        return lower | upper | {"env_args": lower["env_args"] | upper["env_args"]}
-    return lower | upper
+    """The entries of a table take precedence one by one, like any other setting."""
+    in_both = [x for x in TABLES if all(isinstance(level.get(x), dict) for level in (lower, upper))]
+    return lower | upper | {name: lower[name] | upper[name] for name in in_both}
 
 
 def _class_of(algo: Any) -> type[Agent]:

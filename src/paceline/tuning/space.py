@@ -15,7 +15,6 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from paceline.agents import registry
 from paceline.agents.agent import Agent
 from paceline.core.errors import UsageError
 from paceline.core.schedules import Linear
@@ -31,8 +30,9 @@ class _Range(msgspec.Struct, forbid_unknown_fields=True):
 def search_table(agent: Agent, own: Mapping[str, Any], fixed: Iterable[str]) -> dict[str, Any]:
     """The algorithm's table with the user's on top. False marks a setting that is not varied."""
     text = resources.files("paceline.agents").joinpath("search_spaces.toml").read_text("utf-8")
-    family = next(filter(None, map(registry.builtin_name, type(agent).__mro__)), "other")
-    table = tomllib.loads(text)[family] | msgspec.json.decode(msgspec.json.encode(own))
+    tables = tomllib.loads(text)
+    table = tables.get(agent.family(), tables["other"])
+    table |= msgspec.json.decode(msgspec.json.encode(own))
     return table | {name: False for name in fixed if name in table}
 
 
