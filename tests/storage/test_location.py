@@ -16,6 +16,12 @@ def test_a_name_is_never_a_pattern(store, name, tmp_path):
     assert (root / name / "new").read() == name.encode()
 
 
+def test_removing_what_is_absent_needs_no_particular_error(monkeypatch):
+    absent = Location.of("memory://absent")
+    monkeypatch.setattr(absent.system, "rm_file", pytest.fail)  # FTP raises an error of its own
+    absent.remove()
+
+
 def test_a_password_is_in_no_message():
     assert (
         str(Location.of("memory://ann:s3@cret@host/runs") / "a") == "memory://ann:***@host/runs/a"

@@ -136,7 +136,8 @@ class Location:
 
     def remove(self) -> None:
         with self.explained("remove", RunError), suppress(FileNotFoundError):
-            (self.system.rm_file if self.system else os.unlink)(self.path)
+            if self.exists():  # not every store raises that error
+                (self.system.rm_file if self.system else os.unlink)(self.path)
 
     def remove_drafts(self) -> None:
         """Those that a killed process left in this folder."""
