@@ -20,14 +20,14 @@ from paceline.policy.policy import Policy
 from paceline.runs.beginning import announce
 from paceline.runs.config import ServeSettings
 from paceline.runs.display import Display
-from paceline.runs.ending import Ending, Finish
+from paceline.runs.ending import REASONS, Ending, Finish
 from paceline.runs.job import Job, prepared
 from paceline.runs.order import Order
 from paceline.runs.outcome import Run
 from paceline.runs.scaling import Cluster
 from paceline.runs.trainer import Trainer
 from paceline.server import relaax_agent
-from paceline.server.network import Network
+from paceline.server.network import EVERYWHERE, Network
 from paceline.server.server import Server
 from paceline.streams.actor import Actor
 from paceline.streams.stream import Stream
@@ -154,19 +154,20 @@ def answer_clients(
         finally:
             # A deployed policy that is stopped is expected back, so its clients are left waiting.
             server.close(run_is_over=ending not in (None, "signal"))
-    seconds, returns = time.perf_counter() - started, stream.greedy_returns
+        seconds, returns = time.perf_counter() - started, stream.greedy_returns
+        status: dict[str, Any] = {"steps": stream.greedy_steps, "seconds": seconds}
+        status["return_mean"] = fmean(returns) if returns else None
+        display.farewell(REASONS[ending], status)
     return Run(
         policy,
         path,
-        stream.greedy_steps,
-        stream.greedy_episodes,
+        episodes=stream.greedy_episodes,
         updates=0,
-        seconds=seconds,
         compile_seconds=stream.compile_seconds,
         steps_per_second=stream.greedy_steps / seconds,
-        return_mean=fmean(returns) if returns else None,
         stopped_by=ending,
         signal=stop.signal,
+        **status,
     )
 
 
@@ -191,7 +192,8 @@ def _open_for_business(
 ) -> None:
     server.listen(spec)
     service.emit(dict(server.ports))
-    display.say(f"Listening on {', '.join(server.addresses().values())}")
+    wider = ", and on all of this machine's addresses" * (service.network.host in EVERYWHERE)
+    display.say(f"Listening on {', '.join(server.addresses().values())}{wider}")
     if service.network.is_readable_by_others:
         display.warn("Without --tls-cert, the token and every step cross the network unencrypted.")
     if service.launch is not None:

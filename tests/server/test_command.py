@@ -45,6 +45,7 @@ def test_a_task_that_never_ends_trains_until_ctrl_c_and_its_policy_is_served_aga
         assert server.finish(signal.SIGTERM)[-1]["updates"] == 0
         assert agent.step([0, 0], 0) is None  # it is left to wait for the server's return
     assert Path("run/policy.safetensors").read_bytes() == saved
+    assert "recent mean return" in paceline("serve run --port 0 --time-limit 0.1").err
 
 
 def test_an_unsuitable_first_client_is_refused_and_an_evaluating_one_teaches_nothing():

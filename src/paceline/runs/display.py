@@ -100,7 +100,7 @@ class Display:
 
 
 def _score(status: dict[str, Any]) -> str:
-    crashes = f"  crashes {status['crashes']:,}" if status["crashes"] else ""
+    crashes = f"  crashes {status['crashes']:,}" if status.get("crashes") else ""
     return format_return(status["return_mean"]) + crashes
 
 

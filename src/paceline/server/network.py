@@ -10,6 +10,7 @@ from paceline.core.errors import UsageError
 
 TOKEN_VARIABLE = "PACELINE_TOKEN"
 LOOPBACK = "127.0.0.1"
+EVERYWHERE = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}  # and how to reach each from here
 PORT_NAMES = ("port", "ws_port", "relaax_port", "relaax_ws_port")
 
 

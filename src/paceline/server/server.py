@@ -23,7 +23,7 @@ from paceline.server.launcher import Launcher
 from paceline.server.limits import Refused
 from paceline.server.metrics import ClientMetrics
 from paceline.server.native import Native
-from paceline.server.network import LOOPBACK, PORT_NAMES, TOKEN_VARIABLE, Network
+from paceline.server.network import EVERYWHERE, LOOPBACK, PORT_NAMES, TOKEN_VARIABLE, Network
 from paceline.server.relaax import RelaaxBinary, RelaaxJson
 from paceline.server.tcp import TcpConnection
 from paceline.server.websocket import WebSocketConnection, origin_guard
@@ -82,7 +82,7 @@ class Server:
     def addresses(self) -> dict[str, str]:
         """For a client on this machine, by the name of the variable that `launch` sets."""
         host, secure = self._network.host, self._network.certificate is not None
-        host = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(host, host)
+        host = EVERYWHERE.get(host, host)
         host = f"[{host}]" if ":" in host else host
         forms = {
             "port": ("PACELINE_ADDRESS", f"{'tls://' * secure}{host}"),
