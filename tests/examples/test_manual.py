@@ -22,7 +22,7 @@ CART = "paceline train jax/CartPole-v1 --algo a2c --out"
 BOAT = """
 from gymnasium import make
 
-def Boat(wind=0):
+def Boat():
     return make("CartPole-v1")
 """
 # Stands in for the client that the RELAAX page launches. The server's own tests speak its protocol.
