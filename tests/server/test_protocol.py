@@ -72,6 +72,15 @@ def test_messages_may_be_sent_ahead_and_arrive_in_pieces(stub):
     assert client.receive()["actions"] == []
 
 
+def test_a_message_is_taken_while_a_reply_too_long_for_the_socket_is_unread(stub):
+    wide = {"box": {"shape": [2**16], "low": -1, "high": 1}}
+    client = greeted(stub, wide, wide)
+    row = {"first": True, "observation": [0.5] * 2**16}
+    for half in (range(24), range(24, 48)):
+        client.send(steps(*(row | {"agent": agent} for agent in half)))
+    assert [len(client.receive()["actions"]) for _ in range(2)] == [24, 24]
+
+
 def test_what_was_sent_ahead_is_answered_after_the_client_has_finished_sending(stub):
     client = greeted(stub)
     for row in [FIRST] + [{"reward": 1}] * 20:

@@ -8,7 +8,6 @@ from paceline.server.connections import Connection, Connections
 from paceline.server.conversation import Conversation
 from paceline.server.framing import Framing
 
-_READ_AHEAD_BYTES = 2**16
 _LINGER_SECONDS = 1.0
 
 
@@ -85,7 +84,8 @@ class TcpConnection(Connection, asyncio.BufferedProtocol):
         if self._has_said_all:
             if not (self._is_answering or self._is_clogged):
                 self._transport.close()
-        elif len(self._buffer) > _READ_AHEAD_BYTES and (self._is_answering or self._is_clogged):
+        elif len(self._buffer) > self.most_bytes and (self._is_answering or self._is_clogged):
+            # Any sooner, a client that is still sending its next message would never read again.
             self._transport.pause_reading()
         else:
             self._transport.resume_reading()
