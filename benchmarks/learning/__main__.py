@@ -2,7 +2,10 @@
 
 import argparse
 import multiprocessing
+import os
+import signal
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -36,7 +39,8 @@ def main() -> int:
     _print_row(HEADINGS)
     _print_row(("---",) * len(HEADINGS))
     all_hold = True
-    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(arguments.jobs, context, _end_with_parent) as pool:
         pending = [
             [pool.submit(trial.run, seed, keep=arguments.keep) for seed in arguments.seeds]
             for trial in trials
@@ -50,6 +54,14 @@ def main() -> int:
             _print_row(cells(trial, scores))
             all_hold &= holds(trial, scores)
     return 0 if all_hold else 1
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        multiprocessing.parent_process().join()
+        os.kill(os.getpid(), signal.SIGKILL)  # a run would take SIGTERM, and start the next
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _print_row(row: tuple[str, ...]) -> None:

@@ -12,6 +12,7 @@ from tests.envs import toys
 from tests.envs.driving import assert_same
 from tests.envs.processes import PATIENCE, eventually
 from tests.groups.running import command
+from tests.policy.untrained import untrained_for
 from tests.runs.running import train
 
 SUMMARY = {"run", "steps", "episodes", "updates", "seconds", "compile_seconds"}
@@ -85,6 +86,16 @@ def test_bad_usage_gets_one_message_and_leaves_nothing(text, complaint):
     result = paceline(f"train {text} --json")
     assert (result.status, result.out, result.err.count(complaint)) == (2, "", 1)
     assert list(Path().iterdir()) == []
+
+
+def test_the_password_of_a_parent_is_not_stored_and_must_be_given_again():
+    parent = "local://ann:secret@host/policy.safetensors"
+    untrained_for(gym.make("CartPole-v1")).save(parent)
+    result = paceline(f"train jax/CartPole-v1 --from {parent} --seeds 1 --steps 1 --out g")
+    assert (result.status, "secret" in result.out + result.err) == (0, False)
+    assert not [file for file in Path("g").rglob("*.*") if b"secret" in file.read_bytes()]
+    refused = paceline("train --resume --out g --seeds 2")
+    assert (refused.status, "Pass it again" in refused.err) == (2, True)
 
 
 def test_an_environment_that_exists_already_is_refused():

@@ -48,7 +48,7 @@ def agent_class(name: str) -> "type[Agent]":
     return getattr(importlib.import_module(f"paceline.agents.{name.lower()}"), entry.class_name)
 
 
-def builtin_name(cls: type) -> str | None:
+def builtin_name(cls: "type[Agent]") -> str | None:
     """The name of a built-in algorithm's class. A subclass is the user's own, and has none."""
-    name = cls.__name__.lower()
-    return name if cls.__module__ == f"paceline.agents.{name}" and name in ALGORITHMS else None
+    name = cls.family()
+    return name if name in ALGORITHMS and agent_class(name) is cls else None

@@ -136,8 +136,10 @@ class Location:
 
     def remove(self) -> None:
         with self.explained("remove", RunError), suppress(FileNotFoundError):
-            if self.exists():  # not every store raises that error
-                (self.system.rm_file if self.system else os.unlink)(self.path)
+            if not self.system:
+                Path(self.path).unlink()
+            elif self.exists():  # not every store raises that error
+                self.system.rm_file(self.path)
 
     def remove_drafts(self) -> None:
         """Those that a killed process left in this folder."""
