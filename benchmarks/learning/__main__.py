@@ -1,17 +1,13 @@
 """The command `python -m benchmarks.learning`. It prints a Markdown table."""
 
 import argparse
-import multiprocessing
-import os
-import signal
 import sys
-import threading
-from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from paceline.core.machine import usable_cores
 
+from .pool import process_pool
 from .trials import load_trials
 from .verdict import HEADINGS, cells, holds
 
@@ -39,8 +35,7 @@ def main() -> int:
     _print_row(HEADINGS)
     _print_row(("---",) * len(HEADINGS))
     all_hold = True
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(arguments.jobs, context, _end_with_parent) as pool:
+    with process_pool(arguments.jobs) as pool:
         pending = [
             [pool.submit(trial.run, seed, keep=arguments.keep) for seed in arguments.seeds]
             for trial in trials
@@ -54,14 +49,6 @@ def main() -> int:
             _print_row(cells(trial, scores))
             all_hold &= holds(trial, scores)
     return 0 if all_hold else 1
-
-
-def _end_with_parent() -> None:
-    def watch() -> None:
-        multiprocessing.parent_process().join()
-        os.kill(os.getpid(), signal.SIGKILL)  # a run would take SIGTERM, and start the next
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _print_row(row: tuple[str, ...]) -> None:
