@@ -27,6 +27,7 @@ class Store:
 
     def __init__(self, folder: Path, max_bytes: int = MAX_BYTES) -> None:
         self._path, self._max_bytes = folder, max_bytes
+        self._room = 0  # as last counted, less what has been put since
 
     def get(self, key: str) -> bytes | None:
         with suppress(OSError):
@@ -47,18 +48,23 @@ class Store:
                 Path(draft).replace(self._entry(key))
             finally:
                 Path(draft).unlink(missing_ok=True)
-            self._evict()
+            self._room -= len(value)
+            if self._room < 0:
+                self._evict()
 
     def _entry(self, key: str) -> Path:
         return self._path / f"{key}.program"
 
     def _evict(self) -> None:
+        """Listing thousands of entries takes longer than compiling a small program."""
         entries = [(entry.stat(), entry) for entry in self._path.parent.glob(_PATTERN)]
         total = 0
         for status, entry in sorted(entries, key=lambda pair: -pair[0].st_mtime_ns):
             total += status.st_size
             if total > self._max_bytes:
                 entry.unlink(missing_ok=True)
+        # Only a share, as other processes write here too.
+        self._room = (self._max_bytes - total) // 16
 
 
 def enable(threads: int) -> None:
