@@ -20,7 +20,8 @@ from tests.agents.probes import DISCRETE, GAMMA, LOPSIDED, VALUES, Rooms, takes
 FALLING = pl.Linear(5e-3, 0.0)
 ROLLOUTS = {"steps": 150_000, "envs": 16, "rollout": 8}
 REPLAY = {"steps": 6000, "batch_size": 64, "buffer_size": 6000, "warmup": 500}
-CRITICS = REPLAY | {"tau": 0.05}
+# A critic of ReLUs peaks at a kink, which is near the best action only by luck.
+CRITICS = REPLAY | {"tau": 0.05, "steps": 10_000, "activation": "silu"}
 SETTINGS = {
     "ppo": ROLLOUTS | {"epochs": 2},
     "a2c": ROLLOUTS,
