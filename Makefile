@@ -4,15 +4,16 @@ VENV ?= .venv
 EXTRAS ?= test,gymnax
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/installed
 	run="runs/cartpole-$$(date +%Y%m%d-%H%M%S)" && \
 	$(BIN)/paceline train CartPole-v1 --out "$$run" && \
 	$(BIN)/paceline eval "$$run" --episodes 100
 
-test: $(VENV)/installed-$(EXTRAS)
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(TESTS)
+test: MARKS = not thorough
+test test-all: $(VENV)/installed-$(EXTRAS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "$(MARKS)" $(TESTS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

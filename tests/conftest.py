@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 # Set before JAX is imported, and inherited by every process that a test starts.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"  # silent broadcasting mixes up rows
 os.environ["PJRT_NPROC"] = "1"  # the tests run in parallel already
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the source again
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # most tests spend their time compiling
 _cache = tempfile.TemporaryDirectory(prefix="paceline-tests-")

@@ -10,6 +10,7 @@ from paceline.agents.registry import ALGORITHMS, agent_class
 from paceline.loops.loop import Limits
 from tests.agents.everything import Everything, OwnEncoder
 from tests.loops.harness import copied, lockstep
+from tests.thorough import quick
 
 TINY = {
     "hidden": [6],
@@ -48,7 +49,7 @@ def unchanged(before, after):
     ]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", quick(ALGORITHMS, "ppo", "dqn"))
 def test_lstm_history_curiosity_masks_and_nested_spaces_train_together(algorithm):
     replay = {"prioritized": True, "n_step": 3, "dueling": True, "exploration": "parameter"}
     settings = tiny(algorithm, memory="lstm", history=2, curiosity=0.1, **replay)
@@ -70,7 +71,7 @@ def test_lstm_history_curiosity_masks_and_nested_spaces_train_together(algorithm
     assert unchanged(before, weights()) == []
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", quick(ALGORITHMS, "trpo", "sac"))
 def test_a_gru_over_an_own_encoder_trains_and_loads_again(algorithm, tmp_path):
     settings = tiny(algorithm, memory="gru")
     if algorithm in ("ddpg", "td3"):
@@ -87,7 +88,7 @@ def test_a_gru_over_an_own_encoder_trains_and_loads_again(algorithm, tmp_path):
     assert len(pl.evaluate(loaded, episodes=2).returns) == 2
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", quick(ALGORITHMS, "a2c", "ddpg"))
 @pytest.mark.parametrize("package", ["gymnax", "envpool"])
 def test_environments_of_optional_packages_train(algorithm, package):
     pytest.importorskip(package)

@@ -35,6 +35,7 @@ def test_gym(monkeypatch):
     assert result.lines[-1]["mean"] > 0.5
 
 
+@pytest.mark.thorough
 def test_python_client(monkeypatch):
     training, playing = readme_commands("python-client", monkeypatch)
     with serving(*training[1:]) as server:

@@ -14,6 +14,7 @@ from tests.runs.running import lines_of
 from tests.server.running import BOX, TWO, serving
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("options", ["--algo a2c --set combine=average", "--algo dqn"])
 def test_serve_deals_its_clients_among_learners(options):
     small = "--set hidden=[] --set rollout=8 --set learning_rate=0.05 --envs 2"
@@ -31,6 +32,7 @@ def test_serve_deals_its_clients_among_learners(options):
     assert not psutil.wait_procs(family, timeout=20)[1]
 
 
+@pytest.mark.thorough
 def test_a_second_node_gets_the_users_files_and_the_run_outlives_it():
     script = Path(__file__).with_name("two_nodes.py")
     print(output_of(str(script), os.fspath(Path.cwd())))

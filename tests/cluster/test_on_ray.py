@@ -80,6 +80,7 @@ def test_actors_fill_a_learners_replay(cluster):
     assert values == pytest.approx([1.75, 1.5, 1], abs=0.05)
 
 
+@pytest.mark.thorough
 def test_a3c_learns_with_bounded_staleness_and_resumes(cluster):
     options = {"algo": "a3c", "learners": 2, "envs": 8, "settings": {"max_lag": 3}}
     first = train("jax/CartPole-v1", steps=20_000, **options)

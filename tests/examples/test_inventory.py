@@ -47,6 +47,7 @@ def assert_exports_order_as(policy, example):
         assert [play(exported, seed)[0] for seed in range(5)] == episodes
 
 
+@pytest.mark.thorough
 def test_the_readme_leads_to_exported_policies_that_beat_the_heuristic(example):
     for file in EXAMPLE.glob("*.py"):
         shutil.copy(file, ".")

@@ -15,6 +15,7 @@ import paceline as pl
 from paceline.agents.registry import ALGORITHMS, agent_class
 from paceline.runs.config import ServeSettings
 from tests.cli.calling import paceline
+from tests.thorough import quick
 
 ROOT = Path(__file__).parents[2]
 BUDGETS = {"steps": 600, "trials": 2, "seeds": 1}
@@ -47,6 +48,7 @@ PAGES = {
     "docs/deploying.md": [f"{CART} runs/plain", "paceline export runs/plain policy.npz"],
     "docs/scaling.md": [],
 }
+SLOW = {f"docs/{name}.md" for name in ("training", "evaluating", "tuning", "scaling")}
 # The tests of the clients, the server and a user's own algorithm follow these.
 ELSEWHERE = {"algorithms", "architecture", "serving", "protocol", "benchmarks"}
 
@@ -96,7 +98,7 @@ def test_no_page_is_left_out():
     assert pages - ELSEWHERE == {Path(page).stem for page in PAGES} - {"README"}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", quick(PAGES, *PAGES.keys() - SLOW))
 def test_a_page(page, monkeypatch):
     if "evaluating" in page:
         pytest.importorskip("mujoco")

@@ -23,6 +23,7 @@ from tests.runs.running import (
     train,
     untimed_reports,
 )
+from tests.thorough import quick
 
 ON_POLICY = {"hidden": [4], "rollout": 8}
 REPLAY = {"hidden": [4], "batch_size": 8, "warmup": 20, "buffer_size": 120, "rollout": 3}
@@ -54,7 +55,7 @@ def assert_resumes_exactly(capsys, env, later=None, **options):
     assert lines_of("broken/episodes.jsonl") == lines_of("whole/episodes.jsonl")
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", quick(ALGORITHMS, "ppo", "a2c", "dqn", "ddpg"))
 def test_every_algorithm(name, capsys):
     env = "jax/Pendulum-v1" if ALGORITHMS[name].actions == "Box" else "jax/CartPole-v1"
     options = {"algo": name, "preset": "none", "settings": SETTINGS[name]}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 import paceline as pl
 from paceline.groups.parcel import Parcel
 from paceline.runs.order import Order
@@ -15,6 +17,7 @@ from tests.envs.processes import PATIENCE
 from tests.groups.running import command
 
 
+@pytest.mark.thorough
 def test_a_study_survives_a_kill_and_its_best_settings_train():
     Path("space.toml").write_text("gamma = 0.5\n[search]\ngamma = [0.25]\nentropy = false\n")
     text = f"tune jax/CartPole-v1 {TINY} --steps 200 --seeds 1 --config space.toml --out s --json"
