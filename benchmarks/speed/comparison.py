@@ -88,6 +88,9 @@ def _pair_up(
     label = f"Paceline (Python {version[0]}.{version[1]})"
     paceline = Side(label, "paceline", python, workload.env)
     references = peers
+    if workload.on_gpu:
+        references = [paceline]
+        paceline = Side(f"{label} on a GPU", "paceline", python, workload.env, platforms="cuda,cpu")
     if baseline_env := workload.baseline_env:
         references = [Side(f"{label} on {baseline_env}", "paceline", python, baseline_env), *peers]
     main, *others = references

@@ -33,7 +33,7 @@ def parse_options() -> Options:
     parser = _build_parser(known_names)
     arguments = parser.parse_args()
 
-    selected = set(arguments.workloads or names)
+    selected = set(arguments.workloads or (each.name for each in workloads if not each.on_gpu))
     if unknown := selected.difference(names):
         parser.error(f"unknown workload {min(unknown)}; choose from {known_names}")
     if unknown := set(arguments.peers).difference(PEERS):
@@ -59,7 +59,7 @@ def _build_parser(known_names: str) -> argparse.ArgumentParser:
         epilog="The exit status is 1 if a run failed or a floor was missed.",
     )
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help=f"{known_names} (default: all)")
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"{known_names} (default: all but gpu)")
     add("--rounds", type=int, default=5, metavar="N", help="runs of each side (default: 5)")
     add("--seconds", type=float, default=5.0, metavar="S", help="measured per run (default: 5)")
     add(

@@ -23,6 +23,7 @@ class Side:
     env: str
     threads: int | None = None  # None leaves the choice to the library
     env_processes: bool = False
+    platforms: str = "cpu"  # JAX's
     rates: list[float] = field(default_factory=list)  # steps per second, one for each round
     versions: dict[str, str] = field(default_factory=dict)
     error: str | None = None
@@ -63,7 +64,7 @@ class Side:
             env_processes=self.env_processes,
         )
         # Otherwise the last line of a JAX error is a notice about hidden frames.
-        variables = {"JAX_TRACEBACK_FILTERING": "off"}
+        variables = {"JAX_TRACEBACK_FILTERING": "off", "JAX_PLATFORMS": self.platforms}
         if self.threads is not None:
             variables |= dict.fromkeys(THREAD_VARIABLES, str(self.threads))
         module = f"{__package__}.runners.run_{self.runner}"

@@ -19,10 +19,11 @@ class Workload:
     settings: dict[str, Any]
     report_every: int
     peers: list[str]
-    floor: float
+    floor: float | None = None
     goal: float | None = None
     baseline_env: str | None = None
     group: str | None = None
+    on_gpu: bool = False
 
 
 def load_workloads() -> list[Workload]:
@@ -30,6 +31,6 @@ def load_workloads() -> list[Workload]:
     entries: dict[str, dict[str, Any]] = {}
     for name, entry in tomllib.loads(TABLE.read_text(encoding="utf-8")).items():
         inherited = entries[entry.pop("like")] if "like" in entry else {}
-        # A goal is a ratio to one particular peer, so it does not carry over.
-        entries[name] = inherited | {"goal": None} | entry
+        # These are ratios to one particular peer, so they do not carry over.
+        entries[name] = inherited | {"floor": None, "goal": None} | entry
     return [Workload(name, **entry) for name, entry in entries.items()]
