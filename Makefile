@@ -1,7 +1,7 @@
 # Each target does its own set-up. PYTHON picks the interpreter, and VENV the folder to install in.
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= test,gymnax
+EXTRAS ?= test
 BIN := $(VENV)/bin
 
 .PHONY: demo test test-all lint

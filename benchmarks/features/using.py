@@ -6,13 +6,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import paceline as pl
 
 from ..speed.processes import run_command
 
-Rows: TypeAlias = Iterator[tuple[str, ...]]
+type Rows = Iterator[tuple[str, ...]]
 _ENV = "CartPole-v1"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 OWN_FILE = shlex.quote(f"{Path(__file__).parents[1]}/speed/wrapped_cartpole.py:make")
 
 
-def start(arguments: str, **variables: str) -> "subprocess.Popen[str]":
+def start(arguments: str, **variables: str) -> subprocess.Popen[str]:
     """Its standard output has the JSON lines, and the messages among them."""
     return subprocess.Popen(
         [sys.executable, "-m", "paceline", *shlex.split(arguments), "--json"],
@@ -21,7 +21,7 @@ def start(arguments: str, **variables: str) -> "subprocess.Popen[str]":
     )
 
 
-def read_until(process: "subprocess.Popen[str]", text: str) -> str:
+def read_until(process: subprocess.Popen[str], text: str) -> str:
     assert process.stdout is not None
     seen = ""
     while text not in seen and (line := process.stdout.readline()):

@@ -17,7 +17,7 @@ TRAIN = f"train {OWN_FILE} --workers 2 --envs 8 --steps 1e9 --set report_every=5
 Wait = Callable[["subprocess.Popen[str]", Path], object]
 
 
-def _saving(process: "subprocess.Popen[str]", folder: Path) -> None:
+def _saving(process: subprocess.Popen[str], folder: Path) -> None:
     read_until(process, '{"steps"')
     while not any(folder.glob("checkpoints/.*.npz.*")):
         time.sleep(0.001)

@@ -54,7 +54,7 @@ class CartPoles:
         self._actions: Any = dict.fromkeys(agents)
 
     @classmethod
-    def connect(cls, port: int, agents: int, messages: int) -> list["CartPoles"]:
+    def connect(cls, port: int, agents: int, messages: int) -> list[CartPoles]:
         """One connection, with its agents shared among the messages that it keeps in flight."""
         env = _cartpole()
         client = Client(f"127.0.0.1:{port}", env.observation_space, env.action_space)

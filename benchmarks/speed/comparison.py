@@ -10,9 +10,6 @@ from .sides import Side
 from .tuning import tuned_peer
 from .workloads import Workload
 
-# Older Pythons get an older, slower JAX, so their ratios are reported but not held to the floor.
-FLOORS_APPLY_FROM = (3, 12)
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -22,7 +19,6 @@ class Comparison:
     reference: Side
     floor: float | None
     goal: float | None
-    floor_applies: bool
 
     @property
     def failed(self) -> bool:
@@ -46,8 +42,8 @@ class Comparison:
 
     @property
     def acceptable(self) -> bool:
-        """Whether both sides ran and no floor that applies was missed."""
-        return not self.failed and not (self.floor_applies and self.floor_holds is False)
+        """Whether both sides ran and no floor was missed."""
+        return not self.failed and self.floor_holds is not False
 
 
 def sides_of(comparisons: list[Comparison]) -> list[Side]:
@@ -95,6 +91,6 @@ def _pair_up(
         references = [Side(f"{label} on {baseline_env}", "paceline", python, baseline_env), *peers]
     main, *others = references
     return [
-        Comparison(paceline, main, workload.floor, workload.goal, version >= FLOORS_APPLY_FROM),
-        *(Comparison(paceline, other, None, None, floor_applies=False) for other in others),
+        Comparison(paceline, main, workload.floor, workload.goal),
+        *(Comparison(paceline, other, None, None) for other in others),
     ]

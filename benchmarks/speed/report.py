@@ -56,9 +56,7 @@ def _target(ratio: float | None) -> str:
 def _verdict(comparison: Comparison) -> str:
     if comparison.floor_holds is None:
         return "-"
-    if comparison.floor_holds:
-        return "yes"
-    return "NO" if comparison.floor_applies else "no (not required on this Python)"
+    return "yes" if comparison.floor_holds else "NO"
 
 
 def _footnote(side: Side) -> str:

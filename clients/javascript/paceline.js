@@ -15,7 +15,6 @@ export class Client {
   #url;
   #hello;
   #patience;
-  #WebSocket;
   #link = null; // a promise, while a connection is open or being opened
   #playing = new Set();
   #orphans = new Set(); // agents whose episodes went with a connection
@@ -29,8 +28,6 @@ export class Client {
     const { masks = false, evaluation = false, maxEpisodeSteps, token, patience = 60 } = options;
     this.#url = url;
     this.#patience = patience;
-    this.#WebSocket = options.WebSocket ?? globalThis.WebSocket;
-    if (!this.#WebSocket) throw new Error("Use Node 22 or later, or pass options.WebSocket.");
     this.#hello = {
       type: "hello",
       version: VERSION,
@@ -109,7 +106,7 @@ export class Client {
   async #connect() {
     const deadline = Date.now() + 1000 * this.#patience;
     for (let pause = 50; ; pause = Math.min(2 * pause, 1000)) {
-      const link = new Link(new this.#WebSocket(this.#url));
+      const link = new Link(new WebSocket(this.#url));
       if (await link.ask(toJson(this.#hello))) return link;
       if (Date.now() >= deadline) {
         throw new Error(`No Paceline server at ${this.#url}, or it does not allow this page.`);

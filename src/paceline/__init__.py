@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from paceline.tuning.outcome import Study as Study
     from paceline.tuning.tune import tune as tune
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "train": "training",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ParamSpec, Protocol, cast, overload
+from typing import Any, Protocol, cast, overload
 
 from paceline.agents.agent import Agent
 from paceline.core.errors import RunError
@@ -15,22 +15,20 @@ from paceline.runs.order import Order
 from paceline.runs.outcome import Run
 from paceline.runs.trainer import Callback
 
-_P = ParamSpec("_P")
 
-
-class _Train(Protocol[_P]):
+class _Train[**P](Protocol):
     @overload
     def __call__(  # type: ignore[overload-overlap]  # the second is for all other calls
         self, env: Any = ..., algo: Any = ..., *, seeds: int, **options: Any
     ) -> Group: ...
 
     @overload
-    def __call__(self, *arguments: _P.args, **keywords: _P.kwargs) -> Run: ...
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> Run: ...
 
 
-def _typed_by_seeds(function: Callable[_P, Run | Group]) -> _Train[_P]:
+def _typed_by_seeds[**P](function: Callable[P, Run | Group]) -> _Train[P]:
     """Tells type checkers when the result is a `Group`. Plain overloads repeat every keyword."""
-    return cast("_Train[_P]", function)
+    return cast("_Train[P]", function)
 
 
 @_typed_by_seeds

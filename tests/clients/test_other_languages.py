@@ -12,13 +12,7 @@ HERE = Path(__file__).parent
 
 
 def javascript(stub):
-    return [
-        program("node"),
-        "--experimental-websocket",
-        "--no-warnings",
-        HERE / "script.mjs",
-        stub.url,
-    ]
+    return [program("node"), HERE / "script.mjs", stub.url]
 
 
 def csharp(stub):

@@ -20,6 +20,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "inventory"
 @pytest.fixture
 def example(monkeypatch):
     """Imports its modules, and forgets them afterwards, as their names are common ones."""
+    pytest.importorskip("onnx")
     monkeypatch.syspath_prepend(EXAMPLE)
     yield import_module
     for file in EXAMPLE.glob("*.py"):

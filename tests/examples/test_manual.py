@@ -49,6 +49,7 @@ PAGES = {
     "docs/scaling.md": [],
 }
 SLOW = {f"docs/{name}.md" for name in ("training", "evaluating", "tuning", "scaling")}
+NEEDS = {"evaluating": "mujoco", "scaling": "ray", "deploying": "onnx", "getting-started": "onnx"}
 # The tests of the clients, the server and a user's own algorithm follow these.
 ELSEWHERE = {"algorithms", "architecture", "serving", "protocol", "benchmarks"}
 
@@ -100,8 +101,8 @@ def test_no_page_is_left_out():
 
 @pytest.mark.parametrize("page", quick(PAGES, *PAGES.keys() - SLOW))
 def test_a_page(page, monkeypatch):
-    if "evaluating" in page:
-        pytest.importorskip("mujoco")
+    if package := NEEDS.get(Path(page).stem):
+        pytest.importorskip(package)
     for file, text in FILES.items():
         Path(file).parent.mkdir(exist_ok=True)
         Path(file).write_text(text)

@@ -45,7 +45,9 @@ class Sampled(gym.Env):
 
 
 def test_the_options_cover_every_activation():
-    assert {each.get("activation") for each in OPTIONS.values()} >= set(get_args(Activation))
+    assert {each.get("activation") for each in OPTIONS.values()} >= set(
+        get_args(Activation.__value__)
+    )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

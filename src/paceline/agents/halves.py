@@ -1,7 +1,7 @@
 """Training an actor and a critic that share no weights, each by itself and both at once."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -14,7 +14,7 @@ from paceline.networks.actor_critic import ActorCritic
 from paceline.runtime.concurrent import together
 
 # Trains the weights of a state. The function makes the whole network from such weights.
-Training: TypeAlias = Callable[[State, Callable[[PyTree], ActorCritic]], tuple[State, Metrics]]
+type Training = Callable[[State, Callable[[PyTree], ActorCritic]], tuple[State, Metrics]]
 
 
 def in_halves(train: Training, state: State, rows: int) -> tuple[State, Metrics]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +10,6 @@ from jax import Array
 from paceline.core.types import Metrics
 from paceline.maths.moments import weighted_mean
 from paceline.maths.trees import select
-
-Carry = TypeVar("Carry")
-Rows = TypeVar("Rows")
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Minibatches:
     size: int
     sequence: int = 1
 
-    def run(
+    def run[Carry, Rows](
         self,
         learn: Callable[[Carry, Rows, Array], tuple[Carry, Metrics]],
         carry: Carry,

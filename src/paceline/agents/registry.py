@@ -31,7 +31,7 @@ ALGORITHMS = {
 }
 
 
-def agent_class(name: str) -> "type[Agent]":
+def agent_class(name: str) -> type[Agent]:
     """A built-in algorithm by its name, or a user's own by `file.py:Name`."""
     if names_a_file(name):
         from paceline.agents.agent import Agent
@@ -48,7 +48,7 @@ def agent_class(name: str) -> "type[Agent]":
     return getattr(importlib.import_module(f"paceline.agents.{name.lower()}"), entry.class_name)
 
 
-def builtin_name(cls: "type[Agent]") -> str | None:
+def builtin_name(cls: type[Agent]) -> str | None:
     """The name of a built-in algorithm's class. A subclass is the user's own, and has none."""
     name = cls.family()
     return name if name in ALGORITHMS and agent_class(name) is cls else None

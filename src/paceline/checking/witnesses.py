@@ -28,8 +28,8 @@ class Witness:
         self._passed, given = [], deepcopy(action)
         outcome = self._outer(action)
         outside, inside = jax.tree.leaves((given, outcome[0])), jax.tree.leaves(self._passed)
-        is_same = len(outside) == len(inside) and all(map(np.array_equal, outside, inside))
-        self.saw_change |= not is_same
+        matches = map(np.array_equal, outside, inside, strict=True)
+        self.saw_change |= len(outside) != len(inside) or not all(matches)
         return outcome
 
     def inner_step(self, action: Any) -> Any:

@@ -87,7 +87,7 @@ def evaluate(
             emit(line)
 
 
-def _trained_on(origin: "Origin") -> tuple[Any, ...]:
+def _trained_on(origin: Origin) -> tuple[Any, ...]:
     return origin.env, origin.env_args, origin.physics, origin.max_episode_steps
 
 

@@ -3,14 +3,14 @@
 import ast
 import tomllib
 from contextlib import suppress
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 
 from paceline.core.errors import UsageError
 
 # Counts arrive as text, so that the settings can read 100k and 1e5 and word their own errors.
-Count: TypeAlias = str | None
+type Count = str | None
 
 
 def option(metavar: str, help: str, *names: str) -> Any:

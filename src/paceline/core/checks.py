@@ -17,7 +17,7 @@ def observation_leaf(observation: Any, path: spaces.Path, leaf: spaces.Leaf) -> 
     """One leaf of an observation in its stored dtype, refused if it does not fit its space."""
     try:
         value = np.asarray(spaces.pick(observation, path))
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         value = np.asarray(None)
     if value.dtype.kind not in "biuf":
         problem = "is missing or is not an array of numbers"

@@ -1,12 +1,12 @@
 """Settings that change as training goes on."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import msgspec
 
 from paceline.core.types import Clock
 
-_Value: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+type _Value = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
 
 
 class Linear(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -21,7 +21,7 @@ class Linear(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     steps: Annotated[int, msgspec.Meta(gt=0)] | None = None
 
 
-Schedule: TypeAlias = _Value | Linear
+type Schedule = _Value | Linear
 
 
 def current(schedule: Schedule, clock: Clock) -> Any:

@@ -3,24 +3,22 @@
 import dataclasses
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_type_hints
+from typing import Annotated, Any, Self, get_type_hints
 
 import msgspec
 
 from paceline.core.errors import UsageError, suggest
 from paceline.core.quantities import parse_count
 
-T = TypeVar("T")
-
 # Sizes become 32-bit indices inside the compiled loop.
-Size: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
-Whole: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
-Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
-NonNegative: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
-Fraction: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
+type Size = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
+type Whole = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+type Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+type NonNegative = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+type Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-def setting(default: T, meaning: str) -> T:
+def setting[T](default: T, meaning: str) -> T:
     """A field with the line that `paceline list` shows. Subclasses may just give a new default."""
     return dataclasses.field(default=default, metadata={"meaning": meaning})
 
@@ -78,7 +76,7 @@ def _convert(name: str, value: Any, hint: Any) -> Any:
             return msgspec.convert(read(value), hint, strict=False)
         except msgspec.ValidationError as error:
             problem = problem or _explain(error, hint)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
     shown = json.dumps(value, default=repr)
     raise UsageError(f"{name} cannot be {shown}: {problem or 'it is not plain data'}.")

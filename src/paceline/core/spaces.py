@@ -5,7 +5,7 @@ which an environment happens to build its dict never matters.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space
@@ -13,8 +13,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 from paceline.core.errors import UsageError
 
-Path: TypeAlias = tuple[Any, ...]
-Leaf: TypeAlias = Box | Discrete | MultiDiscrete | MultiBinary
+type Path = tuple[Any, ...]
+Leaf = Box | Discrete | MultiDiscrete | MultiBinary  # no `type`, which `isinstance` would refuse
 
 
 def map_space(function: Callable[[Path, Any], Any], space: Space, path: Path = ()) -> Any:

@@ -1,17 +1,15 @@
 """The data that passes between environments, agents and loops."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from gymnasium import Space
     from jax import Array
 
-PyTree: TypeAlias = Any
-Metrics: TypeAlias = "dict[str, Array]"
-MaskSource: TypeAlias = Literal["info", "observation", "method", "message"]
+type PyTree = Any
+type Metrics = dict[str, Array]
+type MaskSource = Literal["info", "observation", "method", "message"]
 
 
 @dataclass(frozen=True)

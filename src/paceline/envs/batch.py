@@ -49,11 +49,11 @@ class HostBatch(ABC):
         """Of the episodes since the last call, in parts that do not depend on the workers."""
 
     @abstractmethod
-    def episodes(self) -> list["Episode | None"]:
+    def episodes(self) -> list[Episode | None]:
         """What `replay` needs to bring each copy back to where it is, if it can."""
 
     @abstractmethod
-    def replay(self, episodes: list["Episode | None"], seeds: np.ndarray, stop: Stop) -> list[int]:
+    def replay(self, episodes: list[Episode | None], seeds: np.ndarray, stop: Stop) -> list[int]:
         """Returns the copies that could not be brought back. Those are reset with their seeds."""
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """Gymnasium's classic control tasks as pure functions, with the same spaces and dynamics."""
 
 import math
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 # The state, the observation, the reward, terminated and truncated. The loop applies time limits.
-Outcome: TypeAlias = tuple[Array, Array, ArrayLike, ArrayLike, ArrayLike]
+type Outcome = tuple[Array, Array, ArrayLike, ArrayLike, ArrayLike]
 
 
 def _symmetric(*limits: float) -> Box:

@@ -88,7 +88,7 @@ class Copies:
                 try:
                     observation, reward, terminated, truncated, info = outcome
                     rewards[copy] = reward
-                except (TypeError, ValueError):
+                except TypeError, ValueError:
                     observation, reward, terminated, truncated, info = gym_api.mended(outcome)
                     rewards[copy] = reward
                 if terminated or truncated:

@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from paceline.core.errors import EnvError
 from paceline.core.types import Spec, TimeStep
 
 # By the row of each copy that is lost: what it did, or None if it only shared a process with that.
-Faults: TypeAlias = dict[int, Exception | None]
+type Faults = dict[int, Exception | None]
 NOBODY = -1  # the row of a fault that cannot be laid on one copy
 
 BUDGET = 5

@@ -40,7 +40,7 @@ class FinalInfo(msgspec.Struct):
             for value in np.asarray(batch)[ended].tolist():
                 self.add(value, name, depth)
 
-    def merge(self, parts: Iterable["FinalInfo"]) -> None:
+    def merge(self, parts: Iterable[FinalInfo]) -> None:
         for part in parts:
             for name, (total, count) in part.sums.items():
                 self._count(name, total, count)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -22,7 +22,7 @@ from paceline.envs.journal import Episode
 from paceline.envs.vector_rows import info_masks, record, record_finals
 from paceline.envs.wrappers import deployed_wrappers
 
-Remake: TypeAlias = Callable[[int], VectorEnv]  # from a seed
+type Remake = Callable[[int], VectorEnv]  # from a seed
 _NO_LIMIT = (-1, 2**31 - 1)  # as Gymnasium and EnvPool write it
 
 

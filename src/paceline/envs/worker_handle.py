@@ -111,7 +111,7 @@ class Worker:
             self._patience.slowest = waited
         try:
             return self._channel.receive()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             return self._bury()
 
     def _lose(self, error: EnvError) -> None:

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from paceline.core.errors import UsageError
 from paceline.policy import storage
@@ -26,8 +26,8 @@ class Group:
         return next(iter(self.policies.values())).origin
 
 
-Entrant: TypeAlias = Policy | Group
-Playable: TypeAlias = Entrant | Run | str | Path
+type Entrant = Policy | Group
+type Playable = Entrant | Run | str | Path
 
 
 def enter(

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, pstdev, stdev
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
 
-Interval: TypeAlias = tuple[float, float] | None
+type Interval = tuple[float, float] | None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,7 +18,7 @@ _TOLERANCE = 1e-3  # of an action's size plus half its range
 _TIES = 1
 
 # From episodes to the action on each step of each.
-Player: TypeAlias = Callable[[list[list[Trial]]], list[list[Any]]]
+type Player = Callable[[list[list[Trial]]], list[list[Any]]]
 
 
 def play_in_turn(policy: Any, episodes: list[list[Trial]]) -> list[list[Any]]:

@@ -7,14 +7,14 @@ Constants are NumPy arrays and have none.
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 OPSET = 18
 
-Shape: TypeAlias = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Tensor:
         return f"{self.name}: {self.dtype}[{', '.join(map(str, ('batch', *self.shape)))}]"
 
 
-Value: TypeAlias = Tensor | np.ndarray
+type Value = Tensor | np.ndarray
 
 
 class Node(NamedTuple):

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from paceline.core.errors import PacelineError, UsageError
 
 # Tells the parent something, and returns whether it wants the task to go on.
-Tell: TypeAlias = Callable[[Any], bool]
-Task: TypeAlias = Callable[[Tell], Any]
+type Tell = Callable[[Any], bool]
+type Task = Callable[[Tell], Any]
 
 is_child = False
 

@@ -30,15 +30,15 @@ class LearnerState(NamedTuple):
     def observed(self) -> PyTree:
         return self.normalizer, self.reward_scale
 
-    def having_observed(self, observed: PyTree) -> "LearnerState":
+    def having_observed(self, observed: PyTree) -> LearnerState:
         return self._replace(normalizer=observed[0], reward_scale=observed[1])
 
-    def holding(self, arrays: list[Any]) -> "LearnerState":
+    def holding(self, arrays: list[Any]) -> LearnerState:
         """With the arrays of a state that has no news."""
         structure = jax.tree.structure(self._replace(news=None))
         return jax.tree.unflatten(structure, map(jnp.array, arrays))._replace(news=self.news)
 
-    def for_acting(self) -> "LearnerState":
+    def for_acting(self) -> LearnerState:
         """Without the parts that only learning needs."""
         agent = self.agent._replace(optimizer=None, targets=None)
         return self._replace(agent=agent, curiosity=None, news=None)

@@ -1,7 +1,5 @@
 """Standardising observations by running statistics, which are saved with the policy."""
 
-from typing import TypeAlias
-
 import jax
 import jax.numpy as jnp
 from gymnasium import Space
@@ -15,7 +13,7 @@ from paceline.maths.moments import Moments
 _LIMIT = 10.0  # deviations
 
 # For each leaf of the observation; None where it is left as it is.
-Normalizer: TypeAlias = tuple[Moments | None, ...]
+type Normalizer = tuple[Moments | None, ...]
 
 
 def init(space: Space, enabled: bool) -> Normalizer:

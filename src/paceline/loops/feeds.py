@@ -1,7 +1,7 @@
 """What happens once a rollout is in the ring: an update on it, or some updates on replay."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,7 @@ class Totals(NamedTuple):
     metrics: Array
 
     @classmethod
-    def empty(cls) -> "Totals":
+    def empty(cls) -> Totals:
         return cls(jnp.int32(0), jnp.zeros(MOST_METRICS))
 
     @property
@@ -35,7 +35,7 @@ class Totals(NamedTuple):
         """If not, what the updates made of the learner must be dropped."""
         return jnp.isfinite(self.metrics.sum())
 
-    def add(self, metrics: Metrics) -> "Totals":
+    def add(self, metrics: Metrics) -> Totals:
         if len(metrics) > MOST_METRICS:
             raise UsageError(f"An update may report {MOST_METRICS} metrics, not {len(metrics)}.")
         values = jnp.pad(jnp.array(list(metrics.values())), (0, MOST_METRICS - len(metrics)))
@@ -150,7 +150,7 @@ class ReplayFeed(Feed):
         return state._replace(feed=ReplayState(state.feed, credit - due))
 
 
-MakeFeed: TypeAlias = Callable[[Learner, Row], Feed]
+type MakeFeed = Callable[[Learner, Row], Feed]
 
 
 def feed_for(learner: Learner, example: Row) -> Feed:

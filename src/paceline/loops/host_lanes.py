@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,8 +25,6 @@ from paceline.envs.supervisor import Supervisor
 from paceline.loops.lanes import BROKEN, GO_ON, PAUSE, Lanes, Stepped
 from paceline.runtime.callback import exchange
 from paceline.storage.archive import Reader, Writer
-
-T = TypeVar("T")
 
 _FINAL_INFO = "final_info"  # the record of what has not been reported yet
 
@@ -56,7 +54,7 @@ class HostLanes(Lanes):
         parcels = exchange(step, values, self._board.actions, self._board.parcels)
         return self._read(self._board.unpack(parcels))
 
-    def run(self, program: Callable[..., T], *arguments: Any) -> T:
+    def run[T](self, program: Callable[..., T], *arguments: Any) -> T:
         outcome: list[Any] = []
 
         def execute() -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,6 @@ from paceline.core.stopwatch import Stopwatch
 from paceline.core.types import Action, PyTree, Spec, TimeStep
 from paceline.envs.crashes import NOBODY, Crashes, Faults, faults_in
 from paceline.storage.archive import Reader, Writer
-
-T = TypeVar("T")
 
 # What a step tells the loop to do. After BROKEN, some lanes of the row are flawed.
 GO_ON, PAUSE, BROKEN = 0, 1, 2
@@ -54,7 +52,7 @@ class Lanes(ABC):
     def restore(self, archive: Reader, state: PyTree) -> tuple[PyTree, list[int]]:
         """The state, and the lanes that could not be brought back. Their next row is a first."""
 
-    def run(self, program: Callable[..., T], *arguments: Any) -> T:
+    def run[T](self, program: Callable[..., T], *arguments: Any) -> T:
         """Run a compiled program that steps these lanes, to its end."""
         with self._running:
             return jax.block_until_ready(program(*arguments))

@@ -42,7 +42,7 @@ class Tally(NamedTuple):
         """How many episodes may finish before the table must be read."""
         return len(self.table) - len(self.returns) - RECENT
 
-    def record(self, step: TimeStep, steps: Array) -> "Tally":
+    def record(self, step: TimeStep, steps: Array) -> Tally:
         returns = jnp.where(step.first, 0, self.returns + step.reward)
         lengths = jnp.where(step.first, 0, self.lengths + 1)
         return_bits = jax.lax.bitcast_convert_type(returns, jnp.uint32)
@@ -60,7 +60,7 @@ class Tally(NamedTuple):
         archive.tree("tally", self._without_table())
         archive.tree("finished", self.table, min(1, episodes / len(self.table)))
 
-    def restored(self, archive: Reader) -> "Tally":
+    def restored(self, archive: Reader) -> Tally:
         table = archive.tree("finished", self.table)
         return Tally(table=table, **archive.tree("tally", self._without_table()))
 

@@ -38,7 +38,7 @@ class ActionDistribution(NamedTuple):
     @staticmethod
     def build(
         outputs: Array, log_std: Array, counts: tuple[int, ...], mask: Array | None
-    ) -> "ActionDistribution":
+    ) -> ActionDistribution:
         """From a network's outputs: the logits of each group in turn, then the means."""
         logits, mean = jnp.split(outputs, [sum(counts)], axis=-1)
         logits = _grouped(logits, counts, _IMPOSSIBLE)
@@ -64,7 +64,7 @@ class ActionDistribution(NamedTuple):
         discrete = -(jnp.exp(self.log_probs) * self.log_probs).sum(axis=(-2, -1))
         return discrete + (self.log_std + 0.5 + _HALF_LOG_TWO_PI).sum(axis=-1)
 
-    def kl(self, other: "ActionDistribution") -> Array:
+    def kl(self, other: ActionDistribution) -> Array:
         """KL(self || other)."""
         discrete = jnp.exp(self.log_probs) * (self.log_probs - other.log_probs)
         log_ratio = self.log_std - other.log_std
@@ -72,7 +72,7 @@ class ActionDistribution(NamedTuple):
         continuous = 0.5 * (jnp.exp(2 * log_ratio) + distance**2 - 1) - log_ratio
         return discrete.sum(axis=(-2, -1)) + continuous.sum(axis=-1)
 
-    def fisher_times(self, change: "ActionDistribution", weight: Array) -> "ActionDistribution":
+    def fisher_times(self, change: ActionDistribution, weight: Array) -> ActionDistribution:
         """The Hessian of the weighted sum of `kl` at no distance, times a change in the fields."""
         weight = weight[..., None]
         return ActionDistribution(

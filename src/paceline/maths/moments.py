@@ -45,7 +45,7 @@ class Moments(NamedTuple):
     def empty(cls, shape: tuple[int, ...] = ()) -> Self:
         return cls(jnp.zeros(2, jnp.uint32), jnp.zeros(shape), jnp.zeros(shape))
 
-    def add(self, values: Array, weight: Array) -> "Moments":
+    def add(self, values: Array, weight: Array) -> Moments:
         """Take in the rows that have weight. Axes that the mean lacks are averaged over."""
         real = weight > 0
         axes = tuple(range(values.ndim - self.mean.ndim))
@@ -62,7 +62,7 @@ class Moments(NamedTuple):
         rows = jnp.stack([jnp.uint32(0), real.sum(dtype=jnp.uint32)])
         return self.merge(Moments(rows, (origin + offset).reshape(self.mean.shape), variance))
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """`other` holds fewer than 2 ** 32 rows."""
         rows = counter.add(self.rows, other.rows[1])
         new, shift = other.rows[1] / jnp.maximum(counter.to_float(rows), 1), other.mean - self.mean

@@ -1,6 +1,6 @@
 """Operations on every array of a pytree at once."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +8,8 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-T = TypeVar("T")
 
-
-def index(tree: T, where: Any) -> T:
+def index[T](tree: T, where: Any) -> T:
     return jax.tree.map(lambda leaf: leaf[where], tree)
 
 
@@ -20,16 +18,16 @@ def expand(flags: Array, like: Array) -> Array:
     return jnp.expand_dims(flags, range(flags.ndim, like.ndim))
 
 
-def select(condition: Array, if_true: T, if_false: T) -> T:
+def select[T](condition: Array, if_true: T, if_false: T) -> T:
     """Choose between two trees, by a scalar or by a flag for each entry of their leading axes."""
     return jax.tree.map(lambda a, b: jnp.where(expand(condition, a), a, b), if_true, if_false)
 
 
-def zero_where(condition: Array, tree: T) -> T:
+def zero_where[T](condition: Array, tree: T) -> T:
     return select(condition, jax.tree.map(jnp.zeros_like, tree), tree)
 
 
-def materialized(tree: T) -> T:
+def materialized[T](tree: T) -> T:
     """The same values, computed once. XLA would repeat their work in everything that reads them."""
     return jax.lax.optimization_barrier(tree)
 
@@ -56,7 +54,7 @@ def first_not_finite(tree: Any) -> str | None:
     return next((name for name, leaf in named(tree).items() if not np.isfinite(leaf).all()), None)
 
 
-def strongly_typed(tree: T) -> T:
+def strongly_typed[T](tree: T) -> T:
     """A weakly typed leaf would come out of a program as another type than it went in."""
 
     def convert(leaf: Array) -> Array:

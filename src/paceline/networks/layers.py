@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import equinox as eqx
 import jax
@@ -13,7 +13,7 @@ from jax import Array
 from paceline.maths.trees import materialized
 from paceline.networks.product import product
 
-Activation: TypeAlias = Literal["tanh", "relu", "elu", "gelu", "silu", "leaky_relu"]
+type Activation = Literal["tanh", "relu", "elu", "gelu", "silu", "leaky_relu"]
 
 RELU_GAIN = math.sqrt(2)
 

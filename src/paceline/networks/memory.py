@@ -1,7 +1,7 @@
 """Recurrent cells. Memory is cleared on the first row of an episode, and nowhere else."""
 
 from abc import abstractmethod
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
@@ -11,7 +11,7 @@ from jax import Array
 from paceline.maths.trees import zero_where
 from paceline.networks.layers import Dense
 
-MemoryKind: TypeAlias = Literal["lstm", "gru"]
+type MemoryKind = Literal["lstm", "gru"]
 
 
 class Cell(eqx.Module):

@@ -2,14 +2,13 @@
 
 import functools
 import operator
-from typing import TypeAlias
 
 import jax
 from jax import Array
 
 from paceline.maths.trees import materialized
 
-_Pair: TypeAlias = tuple[Array, Array]
+type _Pair = tuple[Array, Array]
 
 _FEW_INPUTS, _FEW_OUTPUTS, _FEW_ROWS = 8, 15, 256
 

@@ -31,7 +31,7 @@ class NetworkSettings(Settings):
     def build_cell(self, inputs: int, key: Array) -> Cell | None:
         return None if self.memory is None else CELLS[self.memory](inputs, self.memory_size, key)
 
-    def build_torso(self, space: Space, key: Array) -> "Torso":
+    def build_torso(self, space: Space, key: Array) -> Torso:
         encoder_key, cell_key = jax.random.split(key)
         encoder = self.build_encoder(space, encoder_key)
         return Torso(encoder, self.build_cell(encoder.width, cell_key))

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from paceline.core.errors import UsageError
 from paceline.storage.location import Location
 from paceline.storage.names import CONFIG, EPISODES, LOG_FORMAT, METRICS, by_seed
-
-T = TypeVar("T")
 
 
 class Episode(msgspec.Struct, rename={"total": "return"}, gc=False):
@@ -58,7 +56,7 @@ class RunLog:
             return str(tomllib.loads((self.folder / CONFIG).read().decode())["env"])
         return None
 
-    def _lines(self, name: str, kind: type[T]) -> Iterator[T]:
+    def _lines[T](self, name: str, kind: type[T]) -> Iterator[T]:
         decoder, location = msgspec.json.Decoder(kind), self.folder / name
         if not location.is_file():
             return
@@ -66,7 +64,7 @@ class RunLog:
             for line in file:
                 try:
                     yield decoder.decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except msgspec.DecodeError, UnicodeDecodeError:
                     continue  # torn by a crash, or half written
 
 

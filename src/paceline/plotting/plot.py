@@ -17,7 +17,7 @@ _FORMATS = ("png", "svg", "pdf")
 
 def plot(
     *runs: Any, out: str | os.PathLike[str] | None = None, metric: str = "return", x: str = "steps"
-) -> "Figure | None":
+) -> "Figure | None":  # noqa: UP037  # quoted, or `inspect.signature` would look for the name
     """Draw learning curves: in the terminal, or to a file, and then return Matplotlib's figure.
 
     Args:

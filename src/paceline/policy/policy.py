@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ from paceline.policy.storage import Origin
 from paceline.storage.location import Location
 
 # What a program works out for one row: the numbers for the caller, and the lane after it.
-_Answer: TypeAlias = tuple[list[Array], Lane]
+type _Answer = tuple[list[Array], Lane]
 
 
 class Memory(NamedTuple):
@@ -81,7 +81,8 @@ class Policy:
         if not self._is_nested:
             return self._members[0].read(words), memory
         parts = np.split(words, np.cumsum([member.size for member in self._members[:-1]]))
-        return spaces.assemble(self.action_space, map(_Member.read, self._members, parts)), memory
+        values = map(_Member.read, self._members, parts, strict=True)
+        return spaces.assemble(self.action_space, values), memory
 
     def value(self, observation: Any, memory: Memory | None = None, *, mask: Any = None) -> float:
         """The critic's estimate of the discounted return. `memory` is what `act` would be given."""

@@ -1,7 +1,5 @@
 """Drawing indices in proportion to their masses, in time logarithmic in their number."""
 
-from typing import TypeAlias
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -10,7 +8,7 @@ from jax import Array
 _BRANCHES = 16
 
 # Levels from the leaves up, each [nodes of the level above, branches].
-SumTree: TypeAlias = list[Array]
+type SumTree = list[Array]
 
 
 def empty(size: int) -> SumTree:

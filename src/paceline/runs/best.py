@@ -23,7 +23,7 @@ class Marks(NamedTuple):
     score: float | None  # in an examination
     training_return: float | None
 
-    def reach(self, earlier: "Marks") -> bool:
+    def reach(self, earlier: Marks) -> bool:
         """By the first kind of mark that both have. With none in common, any mark will do."""
         pairs = (pair for pair in zip(self, earlier, strict=True) if None not in pair)
         for ours, theirs in pairs:

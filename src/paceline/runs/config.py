@@ -152,5 +152,5 @@ def _same_data(stored: Any, given: Any) -> bool:
     if isinstance(given, dict):
         return stored.keys() == given.keys() and all(_same_data(stored[k], given[k]) for k in given)
     if isinstance(given, list | tuple):
-        return all(map(_same_data, stored, given))
+        return all(map(_same_data, stored, given, strict=True))
     return type(stored) is type(given)

@@ -4,12 +4,12 @@ import math
 import signal
 import time
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from paceline.core.stop import Stop
 from paceline.runs.config import ENDLESS, RunSettings
 
-Ending: TypeAlias = Literal[
+type Ending = Literal[
     "steps", "episodes", "stop_at", "time_limit", "callback", "signal", "simulators"
 ]
 

@@ -115,7 +115,7 @@ class Cluster:
         assert self._settings.ray is not None
         self._stack.enter_context(connected(self._settings.ray, self._settings.members))
 
-    def _fleet(self, recruit: Callable[[int, int], Callable[[], Any]]) -> "Fleet":
+    def _fleet(self, recruit: Callable[[int, int], Callable[[], Any]]) -> Fleet:
         from paceline.cluster.fleet import Fleet
 
         settings = self._settings

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from paceline.runs.outcome import Run
 from paceline.runs.recorder import FolderRecorder, Recorder
 from paceline.storage import names
 
-Callback: TypeAlias = Callable[[dict[str, Any]], Any]
+type Callback = Callable[[dict[str, Any]], Any]
 
 _REPORTS = 100
 _MOST_SECONDS_BETWEEN_REPORTS = 10

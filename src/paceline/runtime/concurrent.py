@@ -6,7 +6,7 @@ than it saves, and two loops in one program never overlap, because they share sc
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,15 +18,12 @@ from paceline.runtime import backend
 from paceline.runtime.callback import exchange
 from paceline.runtime.compiling import compiled
 
-A = TypeVar("A")
-B = TypeVar("B")
-
 # Multiplications in the second part that take a few times longer than handing it over.
 _WORTH_A_THREAD = 2**24
 _helper = ThreadPoolExecutor(1, "paceline-beside")
 
 
-def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tuple[A, B]:
+def together[A, B](first: Callable[[], A], second: Callable[[], B], work: int) -> tuple[A, B]:
     """Traced: `first(), second()`, where the second makes about `work` multiplications.
 
     The choice does not depend on the cores, so neither do the last bits of the results.
@@ -42,7 +39,8 @@ def together(first: Callable[[], A], second: Callable[[], B], work: int) -> tupl
     there = jax.sharding.make_single_device_sharding(backend.second_processor())
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there) for x in inputs]
     program = compiled(
-        lambda values: eval_jaxpr(theirs.jaxpr, [*map(from_plain, values, kinds)]), shapes
+        lambda values: eval_jaxpr(theirs.jaxpr, [*map(from_plain, values, kinds, strict=True)]),
+        shapes,
     )
     under_way: list[Future[None]] = []
 

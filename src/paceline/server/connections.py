@@ -9,7 +9,7 @@ from paceline.server.limits import Refused
 
 
 class Connection(ABC):
-    def __init__(self, conversation: Conversation, connections: "Connections") -> None:
+    def __init__(self, conversation: Conversation, connections: Connections) -> None:
         self.conversation, self._connections = conversation, connections
         self.ticks = 0  # since its last whole message
 

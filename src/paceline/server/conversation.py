@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from paceline.core.types import Spec
 from paceline.server.hub import Hub
 
-Reply: TypeAlias = Callable[[bytes | None], None]
+type Reply = Callable[[bytes | None], None]
 
 
 class Host(Protocol):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from paceline.streams.actor import Arrivals
 from paceline.streams.stream import Stream
 
 # Takes an action for each step of a message, with None where the episode has ended.
-Answer: TypeAlias = Callable[[list[Any]], None]
+type Answer = Callable[[list[Any]], None]
 
 _QUICK_SECONDS = 2e-4
 _give_way = getattr(os, "sched_yield", lambda: None)
@@ -25,7 +25,7 @@ _give_way = getattr(os, "sched_yield", lambda: None)
 class Session:
     """The agents of one client. It has one message at a time in the hub."""
 
-    def __init__(self, hub: "Hub", greedy: bool, limit: int | None) -> None:
+    def __init__(self, hub: Hub, greedy: bool, limit: int | None) -> None:
         self.hub, self.greedy, self.limit = hub, greedy, limit
         self.lanes: dict[Any, int] = {}
         self.is_waiting = self.is_closed = False

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ from paceline.server.limits import Refused
 from paceline.server.relaax_codec import Picture
 from paceline.server.schema import Name, Number, Schema, explain
 
-Respond: TypeAlias = Callable[[dict[str, Any]], None]
+type Respond = Callable[[dict[str, Any]], None]
 
 _COMMANDS = ("init", "update", "reset", "update_metrics")
 _FLAGS = {"True": True, "False": False}  # how NumPy 1's booleans arrive
@@ -123,7 +123,7 @@ class RelaaxAgent:
             if state is None:
                 raise ValueError
             values = np.asarray(state, float)
-        except (ValueError, TypeError, SyntaxError, OverflowError, RecursionError, MemoryError):
+        except ValueError, TypeError, SyntaxError, OverflowError, RecursionError, MemoryError:
             raise Refused("state must be an array of numbers.") from None
         if not values.size and space.shape == (1,):
             values = np.zeros(1)
@@ -148,7 +148,7 @@ def _number(name: str, value: Any) -> float:
     """NumPy's narrow scalars arrive as text."""
     try:
         return msgspec.convert(float(value), Number)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise Refused(f"{name} must be a finite number within {limits.MAGNITUDE:g}.") from None
 
 

@@ -9,7 +9,7 @@ import io
 import math
 import zipfile
 from functools import partial
-from typing import IO, Any, BinaryIO, Self, TypeVar
+from typing import IO, Any, BinaryIO, Self
 
 import jax
 import msgspec
@@ -20,8 +20,6 @@ from numpy.lib import format as npy
 from paceline.core.errors import RunError, UsageError
 from paceline.maths.random import as_plain, from_plain
 from paceline.maths.trees import named
-
-T = TypeVar("T")
 
 _BLOCK_BYTES = 2**23
 _LAST = "end"
@@ -91,13 +89,13 @@ class Reader:
     def has(self, name: str) -> bool:
         return f"{name}.json" in self._zip.namelist()
 
-    def record(self, name: str, kind: type[T]) -> T:
+    def record[T](self, name: str, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(self._zip.read(f"{name}.json"), type=kind)
         except (KeyError, msgspec.DecodeError) as error:
             raise MisfitError(f"The checkpoint's record {name!r} is not usable: {error}") from None
 
-    def tree(self, name: str, like: T) -> T:
+    def tree[T](self, name: str, like: T) -> T:
         """`like` with the stored rows in place of its own. Its large arrays are used up."""
         wanted = named({name: like})
         stored = {member.removesuffix(".npy") for member in self._zip.namelist()}

@@ -29,7 +29,7 @@ class Location:
     shown: str
 
     @classmethod
-    def of(cls, given: "str | Path | Location") -> Self:
+    def of(cls, given: str | Path | Location) -> Self:
         if isinstance(given, cls):
             return given
         text = str(given).removeprefix("file://")
@@ -48,7 +48,7 @@ class Location:
             raise UsageError(f"Cannot open {without_password(text)}: {error}") from None
         return cls(system, str(path).rstrip("/"), text.rstrip("/"))
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         shown = f"{self.shown}/{name}" if self.system else str(Path(self.shown, name))
         return Location(self.system, f"{self.path}/{name}", shown)
 
@@ -122,7 +122,7 @@ class Location:
         with path.open("rb") as source, self.writing() as file:
             shutil.copyfileobj(source, file)
 
-    def rename(self, other: "Location") -> None:
+    def rename(self, other: Location) -> None:
         with self.explained("rename", RunError):
             if not self.system:
                 Path(self.path).replace(other.path)

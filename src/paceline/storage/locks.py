@@ -16,7 +16,7 @@ _BEAT_SECONDS = 2.0
 _BEATS_TO_EXPIRE = 5
 
 
-def lock(folder: Location) -> "DiskLock | Lease":
+def lock(folder: Location) -> DiskLock | Lease:
     return Lease(folder) if folder.system else DiskLock(folder)
 
 

@@ -35,7 +35,7 @@ class Arrivals(NamedTuple):
     masks: Any = None
 
     @classmethod
-    def of(cls, lanes: list[int], first: list[Any]) -> "Arrivals":
+    def of(cls, lanes: list[int], first: list[Any]) -> Arrivals:
         """All that an intake needs beside rows that are packed already."""
         return cls(lanes, (), None, first, None, None)
 
