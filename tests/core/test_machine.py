@@ -10,7 +10,7 @@ from paceline.core import machine
     [(None, 8), ("max 100000", 8), ("250000 100000", 3), ("10000 100000", 1), ("99 1", 8)],
 )
 def test_a_containers_quota_limits_the_cores(quota, cores, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(8), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr(machine, "_CONTAINER", tmp_path)
     if quota:
         (tmp_path / "cpu.max").write_text(f"{quota}\n")

@@ -84,11 +84,13 @@ def test_global_generators_follow_the_seed_in_this_process_too_and_are_given_bac
 def test_a_script_needs_no_guard_for_its_own_classes_lambdas_and_registrations():
     script = """
 print("the script runs")
+type Pay[T] = int | T
 class Own(gym.Env):
     observation_space = action_space = gym.spaces.Discrete(2)
-    def __init__(self, pay=1):
+    def __init__(self, pay: Pay[float] = 1):
         self.pay = pay
-    def reset(self, *, seed=None, options=None):
+    def reset(self, *, seed: NeverImported = None, options=None):
+        super().reset(seed=seed)
         return 0, {}
     def step(self, action):
         print("a step")

@@ -13,9 +13,9 @@ _CONTAINER = Path("/sys/fs/cgroup")
 
 def usable_cores() -> int:
     """A container sees every core of its host, but is paused once it has used its quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count() or 1
     quota, _, period = _container_limit("cpu").partition(" ")
-    return (cores or 1) if quota == "max" else min(cores or 1, math.ceil(int(quota) / int(period)))
+    return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))
 
 
 def usable_memory() -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from annotationlib import Format, get_annotations
 from collections.abc import Iterable
 from typing import Annotated, Any, Self, get_type_hints
 
@@ -37,9 +38,10 @@ class Settings:
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        hints = get_type_hints(type(self), include_extras=True)
-        for name in self.names():
-            object.__setattr__(self, name, _convert(name, getattr(self, name), hints[name]))
+        hints = get_type_hints(type(self), include_extras=True, format=Format.FORWARDREF)
+        for field in dataclasses.fields(self):
+            name, hint = field.name, hints.get(field.name, field.type)  # a pickle may lose hints
+            object.__setattr__(self, name, _convert(name, getattr(self, name), hint))
 
     @classmethod
     def names(cls) -> list[str]:
@@ -63,8 +65,8 @@ def refuse_unknown(names: Iterable[str], known: list[str], owner: str) -> None:
 
 
 def _declares_fields(cls: type) -> bool:
-    own = getattr(cls, "__annotations__", {})
-    return any("ClassVar" not in str(annotation) for annotation in own.values())
+    own = get_annotations(cls, format=Format.STRING)
+    return any("ClassVar" not in annotation for annotation in own.values())
 
 
 def _convert(name: str, value: Any, hint: Any) -> Any:

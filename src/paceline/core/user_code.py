@@ -19,10 +19,13 @@ def load_from_file(reference: str) -> Any:
         raise UsageError(f"Say which class or function to use, as in {reference}:Name.")
     location, _, name = reference.rpartition(":")
     path = Path(location).expanduser().resolve()
-    if not path.is_file():
-        raise UsageError(f"There is no file {location}.")
+    try:
+        source = path.read_bytes()
+    except FileNotFoundError:
+        raise UsageError(f"There is no file {location}.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {location}: {error.strerror}.") from None
 
-    source = path.read_bytes()
     digest = hashlib.sha256(bytes(path) + source).hexdigest()[:12]
     module_name = f"{path.stem.replace('.', '_')}_{digest}"
     if module_name not in sys.modules:

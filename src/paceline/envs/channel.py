@@ -10,7 +10,7 @@ import time
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cloudpickle
+from paceline.core import pickling
 
 SIGNAL, MESSAGE = b".", b"m"
 
@@ -31,7 +31,7 @@ class Channel:
         os.write(self._outgoing, SIGNAL)
 
     def send(self, message: Any) -> None:
-        payload = cloudpickle.dumps(message)
+        payload = pickling.dumps(message)
         os.write(self._outgoing, MESSAGE)
         self._writer.send_bytes(payload)
 

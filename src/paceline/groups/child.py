@@ -9,8 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
-
+from paceline.core import pickling
 from paceline.core.errors import PacelineError, UsageError
 
 # Tells the parent something, and returns whether it wants the task to go on.
@@ -45,7 +44,7 @@ def main(descriptor: int) -> None:
             return connection.recv()
 
         while True:
-            connection.send_bytes(cloudpickle.dumps(_perform(connection.recv_bytes(), tell)))
+            connection.send_bytes(pickling.dumps(_perform(connection.recv_bytes(), tell)))
 
 
 def _perform(task: bytes, tell: Tell) -> Finished | Failed:

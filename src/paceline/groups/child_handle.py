@@ -5,8 +5,7 @@ import time
 from contextlib import suppress
 from multiprocessing import Pipe
 
-import cloudpickle
-
+from paceline.core import pickling
 from paceline.core.processes import Subprocess
 from paceline.groups import child
 from paceline.groups.child import Failed, Finished, News, Task
@@ -34,7 +33,7 @@ class Child:
 
     def begin(self, task: Task) -> None:
         with suppress(ConnectionError):  # `receive` reports it
-            self.connection.send_bytes(cloudpickle.dumps(task))
+            self.connection.send_bytes(pickling.dumps(task))
 
     def answer(self, goes_on: bool) -> None:
         with suppress(ConnectionError):

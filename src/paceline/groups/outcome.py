@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, Self
 
-import cloudpickle
 import jax
 
+from paceline.core import pickling
 from paceline.core.errors import without_password
 from paceline.core.statistics import bootstrap_interval, interquartile_mean
 from paceline.learner.threads import start_backend
@@ -29,7 +29,7 @@ class PackedRun:
         facts = {field.name: getattr(run, field.name) for field in fields(run)}
         policy = facts.pop("policy")
         arrays = jax.device_get((policy.state, policy.clock))
-        return cls(facts, cloudpickle.dumps((policy.learner, *arrays, policy.origin)))
+        return cls(facts, pickling.dumps((policy.learner, *arrays, policy.origin)))
 
     def unpacked(self) -> Run:
         learner, *rest = pickle.loads(self.policy)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-import cloudpickle
 import msgspec
 
+from paceline.core import pickling
 from paceline.core.errors import UsageError
 from paceline.envs import recipes
 from paceline.envs.makers import Maker
@@ -48,7 +48,7 @@ class Parcel:
             maker = Maker(given.get("env", config.source.name))
             if (recipe := recipes.pack(maker, required=False)) is None:
                 raise TypeError("the environment cannot be pickled")
-            return cls(recipe, cloudpickle.dumps(settings))
+            return cls(recipe, pickling.dumps(settings))
         except (TypeError, RuntimeError, ValueError, pickle.PicklingError) as error:
             raise UsageError(
                 f"Seeds train in other processes, and this run cannot be sent to one: {error}."

@@ -1,6 +1,7 @@
 """A pure environment, vectorised and compiled into the loop."""
 
 import inspect
+from annotationlib import Format
 from typing import Any, NamedTuple
 
 import jax
@@ -32,7 +33,8 @@ class JaxLanes(Lanes):
         super().__init__(batch.spec, batch.count, stop, crashes)
         self._env = batch.env
         try:
-            inspect.signature(self._env.step).bind("state", "action", "key")
+            signature = inspect.signature(self._env.step, annotation_format=Format.STRING)
+            signature.bind("state", "action", "key")
         except TypeError:
             raise UsageError(
                 f"{type(self._env).__name__} is not a subclass of gymnasium.Env, and its step() "
