@@ -96,6 +96,17 @@ def test_the_least_recently_used_entries_make_room(folder):
     assert sorted(entry.stem for entry in folder.iterdir()) == ["a", "c", "d"]
 
 
+def test_a_full_cache_is_not_listed_for_each_entry(folder, monkeypatch):
+    store, listings, glob = Store(folder, max_bytes=100_000), [], Path.glob
+    for key in range(200):
+        store.put(str(key), bytes(500))
+    monkeypatch.setattr(Path, "glob", lambda *given: listings.append(given) or glob(*given))
+    for key in range(200, 300):
+        store.put(str(key), bytes(500))
+    assert 0 < len(listings) < 50
+    assert 80_000 < sum(entry.stat().st_size for entry in folder.iterdir()) < 101_000
+
+
 @pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-1] + b"!"])
 def test_a_damaged_entry_is_a_miss_until_it_is_replaced(folder, spoil):
     store, entry = Store(folder), folder / "key.program"

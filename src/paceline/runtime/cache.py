@@ -20,6 +20,7 @@ FOLDER_VARIABLE = "PACELINE_CACHE"
 MAX_BYTES = 512 * 2**20
 
 _PATTERN = "xla-*/*.program"
+_SHARE_KEPT = 0.9  # of a full cache
 
 
 class Store:
@@ -58,13 +59,14 @@ class Store:
     def _evict(self) -> None:
         """Listing thousands of entries takes longer than compiling a small program."""
         entries = [(entry.stat(), entry) for entry in self._path.parent.glob(_PATTERN)]
-        total = 0
-        for status, entry in sorted(entries, key=lambda pair: -pair[0].st_mtime_ns):
-            total += status.st_size
-            if total > self._max_bytes:
+        total = sum(status.st_size for status, _ in entries)
+        if total > self._max_bytes:
+            for status, entry in sorted(entries, key=lambda pair: pair[0].st_mtime_ns):
+                if total <= self._max_bytes * _SHARE_KEPT:
+                    break
                 entry.unlink(missing_ok=True)
-        # Only a share, as other processes write here too.
-        self._room = (self._max_bytes - total) // 16
+                total -= status.st_size
+        self._room = (self._max_bytes - total) // 4  # other processes write here too
 
 
 def enable(threads: int) -> None:
