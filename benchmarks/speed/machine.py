@@ -8,9 +8,7 @@ from pathlib import Path
 
 def usable_cores() -> int:
     """Count the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def describe_machine() -> str:

@@ -1,5 +1,9 @@
 """Times Paceline, which chooses its own threads and workers, as it does for any user."""
 
+import os
+
+import jax
+
 import paceline as pl
 
 from .protocol import STEP_LIMIT, print_result, read_job
@@ -26,7 +30,10 @@ def main() -> None:
         # Timed by the peers' clock, not metrics["seconds"], so that nothing can be left out.
         callback=lambda metrics: stopwatch.keep_going(int(metrics["steps"])),
     )
-    print_result(stopwatch, ["paceline", "jax"])
+    device = jax.devices()[0]
+    if "cuda" in os.environ.get("JAX_PLATFORMS", "") and device.platform != "gpu":
+        raise RuntimeError("JAX found no GPU")
+    print_result(stopwatch, ["paceline", "jax"], device=device.device_kind)
 
 
 if __name__ == "__main__":
