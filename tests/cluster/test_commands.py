@@ -13,8 +13,6 @@ from tests.envs.processes import output_of
 from tests.runs.running import lines_of
 from tests.server.running import BOX, TWO, serving
 
-pytest.importorskip("ray")
-
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("options", ["--algo a2c --set combine=average", "--algo dqn"])

@@ -5,6 +5,7 @@ from functools import partial
 
 import psutil
 import pytest
+import ray
 
 import paceline as pl
 from paceline.cluster.connection import connected
@@ -13,7 +14,6 @@ from tests.envs import toys
 from tests.envs.processes import PATIENCE, started
 from tests.runs.running import lines_of, train
 
-ray = pytest.importorskip("ray")
 train = partial(train, ray="local", out="run", resume=True)
 
 

@@ -1,6 +1,6 @@
 """Each option solves a task that the same agent fails without it.
 
-These are trials of `benchmarks/learning`, made smaller. Those that cannot be are left there.
+These are trials of `benchmarks/learning`, mostly made smaller.
 """
 
 from dataclasses import replace
@@ -10,7 +10,7 @@ import pytest
 from benchmarks.learning.trials import load_trials
 from tests.thorough import quick
 
-TRIALS = {trial.name: trial for trial in load_trials()}
+TRIALS = {trial.name: trial for trial in load_trials() if trial.suite == "options"}
 SMALL = {"hidden": [32], "memory_size": 16}
 SOON = {"delay": 2}
 REPLAY = SMALL | {"steps": 5000, "batch_size": 32, "sequence": 4, "burn_in": 1}
@@ -22,10 +22,14 @@ QUICK = {
     "ppo-history": (SOON, SMALL | {"steps": 10_000}),
     "dqn-history": (SOON, REPLAY),
     "sac-history": (SOON, REPLAY),
+    "curiosity": ({}, {}),
+    "parameter-noise": ({}, {}),
+    "prioritized": ({}, {}),
+    "feudal-goals": ({}, {}),
 }
 
 
-@pytest.mark.parametrize("name", quick(QUICK, "dqn-lstm"))
+@pytest.mark.parametrize("name", quick(TRIALS, "dqn-lstm"))
 @pytest.mark.usefixtures("optimized")
 def test_the_option_makes_the_difference(name):
     trial, (task, settings) = TRIALS[name], QUICK[name]

@@ -66,6 +66,7 @@ def test_a_live_writer_keeps_its_folder_and_a_dead_one_loses_it():
     with pytest.raises(pl.UsageError, match="Another process"):
         locks.lock(Location.of(URL))
     first._released.set()  # it stops beating, as if killed
+    first._thread.join()  # a beat may be under way
     second = locks.lock(Location.of(URL))
     with pytest.raises(pl.RunError, match="taken over"):
         first.confirm()
