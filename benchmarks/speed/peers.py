@@ -18,7 +18,7 @@ class Peer:
 
     title: str
     pip_installs: tuple[tuple[str, ...], ...]
-    python: Version | None = None  # None is the newest on which it installs
+    python: Version | None = None  # None is this one
     has_env_processes: bool = False
 
 
@@ -57,25 +57,18 @@ def ensure_installed(name: str) -> str:
     python = _venv_python(folder)
     if not (python.exists() and receipt.exists() and receipt.read_text() == recipe):
         receipt.unlink(missing_ok=True)
-        _install_on_newest_python(name, folder)
+        print(f"Installing {peer.title}", file=sys.stderr)
+        _install(name, folder, _base_python(peer))
         receipt.write_text(recipe)
     return str(python)
 
 
-def _install_on_newest_python(name: str, folder: Path) -> None:
-    peer = PEERS[name]
-    failure = CommandError(f"{peer.title} needs Python {_dotted(peer.python or ())}: not found")
-    for version, base_python in find_interpreters().items():
-        if peer.python not in (None, version):
-            continue
-        print(f"Installing {peer.title} on Python {_dotted(version)}", file=sys.stderr)
-        try:
-            _install(name, folder, base_python)
-        except CommandError as error:
-            failure = error
-        else:
-            return
-    raise failure
+def _base_python(peer: Peer) -> str:
+    if peer.python is None:
+        return sys.executable
+    if (found := find_interpreters().get(peer.python)) is None:
+        raise CommandError(f"{peer.title} needs Python {_dotted(peer.python)}: not found")
+    return found
 
 
 def _install(name: str, folder: Path, base_python: str) -> None:
