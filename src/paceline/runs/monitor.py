@@ -42,7 +42,7 @@ class Monitor:
         self._loop, self._started, self._progress = loop, started, progress
         self._earlier_seconds, self._earlier_steps = progress.seconds, loop.steps
         self._earlier_timings, self._settled_before = dict(progress.timings), progress.settled_steps
-        self._training_since = self._reported_at = self._working_time()
+        self._training_since = self._reported_at = self.working_time()
 
     @property
     def progress(self) -> Progress:
@@ -51,7 +51,7 @@ class Monitor:
 
     @property
     def seconds_since_report(self) -> float:
-        return self._working_time() - self._reported_at
+        return self.working_time() - self._reported_at
 
     @property
     def has_news(self) -> bool:
@@ -84,7 +84,7 @@ class Monitor:
 
     def status(self) -> dict[str, Any]:
         loop, returns = self._loop, self._progress.returns
-        training = self._working_time() - self._training_since
+        training = self.working_time() - self._training_since
         return {
             "steps": loop.steps,
             "episodes": loop.episodes,
@@ -106,9 +106,9 @@ class Monitor:
         so_far.timings |= {x: earlier.get(x, 0.0) + gauges[x] for x in _TIMINGS if x in gauges}
         metrics |= gauges | so_far.timings
         so_far.sums, so_far.updates, so_far.reported_steps = {}, 0, self._loop.all_steps
-        self._reported_at = self._working_time()
+        self._reported_at = self.working_time()
         return metrics
 
-    def _working_time(self) -> float:
-        """A clock that stands still in compiling, so that a cold cache adds no report."""
+    def working_time(self) -> float:
+        """A clock that stands still in compiling, so that a cold cache changes no pace."""
         return time.perf_counter() - self._loop.compile_seconds

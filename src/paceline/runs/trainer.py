@@ -1,7 +1,6 @@
 """One training run, from its settled configuration to its saved policy."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -73,9 +72,9 @@ class Trainer:
 
     def _advance(self, recorder: Recorder) -> Ending | None:
         loop, monitor = self._loop, self._monitor
-        started = time.perf_counter() - loop.compile_seconds
+        started = monitor.working_time()
         chunk = loop.advance(self._limits())
-        seconds = time.perf_counter() - loop.compile_seconds - started
+        seconds = monitor.working_time() - started
         self._pacer.learn(chunk.rows, chunk.updates, seconds)
         recorder.add_episodes(chunk.episodes)
         _raise_if_diverged(chunk, loop.steps)
